@@ -1,0 +1,295 @@
+//! Builds a run's attempts from its reports.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::clock::{Clock, Span, WorkerClock};
+use super::dialect::{Recorded, SettledAttempt};
+use super::event::Report;
+use super::intern::Interner;
+use super::members::text;
+use super::{Error, Limit};
+use crate::model::{Attempt, Counters, FixtureCost, Nanos, Outcome, Phase, Run, Worker};
+
+/// An attempt that has not ended yet.
+#[derive(Clone, Copy)]
+struct Open {
+    index: usize,
+    test: u32,
+    span: Span,
+}
+
+#[derive(Default)]
+struct Lane {
+    worker: Worker,
+    clock: WorkerClock,
+    /// The attempt that the worker last reported on, while it is open.
+    current: Option<Open>,
+    /// The attempt that it opened last.
+    last: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Assembler {
+    names: Interner,
+    clock: Clock,
+    lanes: Vec<Lane>,
+    lane_of: HashMap<Vec<u8>, u32>,
+    attempts: Vec<Attempt>,
+    /// Open attempts that their worker has moved on from, by worker and test: concurrent ones, or ones that lost a report.
+    parked: HashMap<(u32, u32), Open>,
+    /// Attempts that never ended, and whose test has started again on the same worker.
+    abandoned: Vec<Open>,
+    /// Tests that the recorder saw start, and that have reported nothing since.
+    announced: HashMap<u32, Nanos>,
+    /// The counters at the start of each open attempt.
+    readings: HashMap<usize, Counters>,
+    usage: Vec<Option<Counters>>,
+    fixtures: Vec<FixtureCost>,
+}
+
+impl Assembler {
+    /// The number of the worker with this id. The pytest process itself has the empty id.
+    #[inline]
+    pub fn worker(&mut self, id: &[u8]) -> Result<u32, Error> {
+        if let Some(&lane) = self.lane_of.get(id) {
+            return Ok(lane);
+        }
+        Limit::WORKER_ID.check(id.len())?;
+        Limit::WORKERS.check(self.lanes.len() + 1)?;
+        let worker = Worker { id: (!id.is_empty()).then(|| text(id).into()), crashed: false };
+        self.lanes.push(Lane { worker, ..Lane::default() });
+        self.lane_of.insert(id.into(), self.lanes.len() as u32 - 1);
+        Ok(self.lanes.len() as u32 - 1)
+    }
+
+    pub fn announce(&mut self, nodeid: &[u8], at: Nanos) -> Result<(), Error> {
+        if let Some(at) = self.clock.observe(&WorkerClock::default(), Some(at)) {
+            self.announced.insert(self.names.test(&text(nodeid))?, at);
+        }
+        Ok(())
+    }
+
+    pub fn alive(&mut self, at: Nanos) {
+        self.clock.observe(&WorkerClock::default(), Some(at));
+    }
+
+    #[inline]
+    pub fn report(&mut self, report: Report) -> Result<(), Error> {
+        let worker = self.worker(report.worker.as_deref().unwrap_or_default())?;
+        let test = self.turn_to(worker, &report.nodeid)?;
+        let lane = &mut self.lanes[worker as usize];
+        if report.phase == Some(Phase::Setup)
+            && let Some(before) = lane.current.take()
+        {
+            self.leave(before);
+        }
+        if self.lanes[worker as usize].current.is_none() {
+            self.open(worker, test, &report)?;
+        }
+        let lane = &mut self.lanes[worker as usize];
+        let Some(open) = &mut lane.current else { unreachable!("an attempt was opened above") };
+        let (index, attempt) = (open.index, &mut self.attempts[open.index]);
+        attempt.outcome = attempt.outcome.max(report.outcome);
+        if let Some(phase) = report.phase {
+            attempt.reported[phase as usize] = attempt.reported[phase as usize].max(Some(report.outcome));
+            self.clock.phase(&mut lane.clock, &mut open.span, phase, report.times);
+            if phase == Phase::Teardown {
+                self.clock.close(&mut lane.clock, &open.span, index, attempt, None);
+                lane.current = None;
+            }
+        } else {
+            let until = self.clock.observe(&lane.clock, report.times.stop).or(self.clock.latest);
+            self.clock.close(&mut lane.clock, &open.span, index, attempt, until);
+            lane.worker.crashed |= report.worker_died;
+            lane.current = None;
+        }
+        if let Some(recorded) = report.recorded {
+            self.record(index, report.phase, *recorded);
+        }
+        Ok(())
+    }
+
+    pub fn fail_subtest(&mut self, parent: &Report) {
+        let Some(&worker) = self.lane_of.get(parent.worker.as_deref().unwrap_or_default()) else { return };
+        if let Some(open) = &self.lanes[worker as usize].current
+            && self.names.tests.id(open.test) == text(&parent.nodeid)
+        {
+            let outcome = &mut self.attempts[open.index].outcome;
+            *outcome = Outcome::Failed.max(*outcome);
+        }
+    }
+
+    /// Makes the worker's open attempt at this test, if there is one, its current attempt. Returns the test.
+    #[inline]
+    fn turn_to(&mut self, worker: u32, nodeid: &[u8]) -> Result<u32, Error> {
+        let current = &mut self.lanes[worker as usize].current;
+        if let Some(open) = current
+            && self.names.tests.id(open.test).as_bytes() == nodeid
+        {
+            return Ok(open.test);
+        }
+        let test = self.names.test(&text(nodeid))?;
+        if let Some(open) = current.take() {
+            self.parked.insert((worker, open.test), open);
+        }
+        if !self.parked.is_empty() {
+            *current = self.parked.remove(&(worker, test));
+        }
+        Ok(test)
+    }
+
+    #[inline]
+    fn open(&mut self, worker: u32, test: u32, first: &Report) -> Result<(), Error> {
+        Limit::ATTEMPTS.check(self.attempts.len() + 1)?;
+        let (lane, index) = (&mut self.lanes[worker as usize], self.attempts.len());
+        // The flaky plugin hides the call of an attempt that it is going to repeat.
+        if let Some(before) = lane.last.replace(index).map(|last| &mut self.attempts[last])
+            && before.test == test
+            && before.reported == [Some(Outcome::Passed), None, Some(Outcome::Passed)]
+        {
+            before.outcome = before.outcome.max(Outcome::Rerun);
+        }
+        let announced = if self.announced.is_empty() { None } else { self.announced.remove(&test) };
+        let start = if first.phase.is_some() { first.times.start } else { announced };
+        lane.current = Some(Open { index, test, span: self.clock.open(&lane.clock, start) });
+        self.attempts.push(Attempt { test, worker, ..Attempt::default() });
+        if let Some(place) = first.place {
+            self.names.tests.places[test as usize] = place;
+        }
+        Ok(())
+    }
+
+    /// Deals with an attempt that will get no more reports. Older pytest-rerunfailures logs no tear-down for a rerun.
+    fn leave(&mut self, open: Open) {
+        let attempt = &mut self.attempts[open.index];
+        if attempt.reported.contains(&Some(Outcome::Rerun)) {
+            self.clock.close(&mut self.lanes[attempt.worker as usize].clock, &open.span, open.index, attempt, None);
+        } else {
+            self.abandoned.push(open);
+        }
+    }
+
+    fn record(&mut self, index: usize, phase: Option<Phase>, recorded: Recorded) {
+        if let Some(traits) = recorded.traits {
+            self.names.describe(self.attempts[index].test, traits);
+        }
+        self.fixtures.extend(recorded.shared.into_iter().map(|(name, scope, phase, before, after)| FixtureCost {
+            attempt: index as u32,
+            name,
+            scope,
+            phase,
+            used: after.minus(before),
+        }));
+        let Some(now) = recorded.counters else { return };
+        if phase == Some(Phase::Setup) {
+            self.readings.insert(index, now);
+        } else if let Some(before) = self.readings.remove(&index) {
+            self.usage.resize(self.attempts.len(), None);
+            self.usage[index] = Some(now.minus(before));
+        }
+    }
+
+    /// Adds an attempt of a compact log as it stands. Returns false if it names a worker that the log does not.
+    pub fn restore(&mut self, settled: SettledAttempt) -> Result<bool, Error> {
+        if settled.attempt.worker as usize >= self.lanes.len() {
+            return Ok(false);
+        }
+        Limit::ATTEMPTS.check(self.attempts.len() + 1)?;
+        let (index, test) = (self.attempts.len(), self.names.test(&settled.nodeid)?);
+        self.attempts.push(Attempt { test, ..settled.attempt });
+        self.names.tests.places[test as usize] = settled.place;
+        if let Some(traits) = settled.traits {
+            self.names.describe(test, traits.into_owned());
+        }
+        let bounded = |counters: Counters| counters.minus([Some(0); 10].into());
+        if let Some(used) = settled.used {
+            self.usage.resize(index, None);
+            self.usage.push(Some(bounded(used)));
+        }
+        let own = |cost: &FixtureCost| FixtureCost { attempt: index as u32, used: bounded(cost.used), ..cost.clone() };
+        self.fixtures.extend(settled.shared.iter().map(own));
+        Ok(true)
+    }
+
+    pub fn latest(&self) -> Option<Nanos> {
+        self.clock.latest
+    }
+
+    /// How many attempts are running, how many have ended, and how many distinct tests have started.
+    pub fn progress(&self) -> (usize, usize, usize) {
+        let open = self.lanes.iter().filter(|lane| lane.current.is_some()).count() + self.parked.len();
+        (open + self.announced.len(), self.attempts.len() - open, self.names.tests.len())
+    }
+
+    /// A run of the attempts as they stand.
+    pub fn into_run(mut self) -> Run {
+        self.fixtures.sort_by_key(|cost| cost.attempt);
+        Run {
+            tests: Arc::new(self.names.tests),
+            workers: self.lanes.into_iter().map(|lane| lane.worker).collect(),
+            attempts: self.attempts,
+            usage: self.usage,
+            fixtures: self.fixtures,
+            ..Run::default()
+        }
+    }
+
+    /// Ends whatever is still open, and returns a run with everything that attempts can tell.
+    pub fn finish(mut self) -> Result<Run, Error> {
+        self.open_announced()?;
+        self.close_unfinished();
+        let timing = self.clock.finish(&mut self.attempts);
+        let mended = self.clock.mended;
+        let mut run = Run { timing, ..self.into_run() };
+        for cost in &run.fixtures {
+            if let Some(Some(used)) = run.usage.get_mut(cost.attempt as usize) {
+                *used = used.minus(cost.used);
+            }
+        }
+        let inferred = |attempt: &&Attempt| attempt.unfinished || attempt.outcome == Outcome::Crashed;
+        run.repairs.inferred_ends = run.attempts.iter().filter(inferred).count() as u32;
+        run.repairs.clock = mended;
+        Ok(run)
+    }
+
+    /// xdist does not say which worker starts a test, so one that never reported goes to the worker that was freed last.
+    fn open_announced(&mut self) -> Result<(), Error> {
+        let mut announced: Vec<_> =
+            std::mem::take(&mut self.announced).into_iter().map(|(test, at)| (at, test)).collect();
+        announced.sort_unstable();
+        for (at, test) in announced {
+            let free = self.lanes.iter().zip(0..).filter(|(lane, _)| lane.current.is_none() && !lane.worker.crashed);
+            let freed_last = free.max_by_key(|(lane, _)| lane.clock.previous_stop.filter(|&stop| stop <= at));
+            let worker = freed_last.map(|(_, worker)| worker).map_or_else(|| self.worker(b""), Ok)?;
+            let lane = &mut self.lanes[worker as usize];
+            let open = Open { index: self.attempts.len(), test, span: self.clock.open(&lane.clock, Some(at)) };
+            self.abandoned.extend(lane.current.replace(open));
+            self.attempts.push(Attempt { test, worker, ..Attempt::default() });
+        }
+        Ok(())
+    }
+
+    /// An attempt with no end stays active until its worker's next attempt, or else to the end of the log.
+    fn close_unfinished(&mut self) {
+        let mut left: Vec<_> = std::mem::take(&mut self.parked).into_values().collect();
+        left.extend(self.lanes.iter_mut().filter_map(|lane| lane.current.take()));
+        left.sort_unstable_by_key(|open| open.index);
+        left.into_iter().for_each(|open| self.leave(open));
+        self.abandoned.sort_unstable_by_key(|open| open.index);
+        let mut next_start = vec![self.clock.latest; self.lanes.len()];
+        for (index, attempt) in self.attempts.iter_mut().enumerate().rev() {
+            if self.abandoned.is_empty() {
+                break;
+            }
+            let worker = attempt.worker as usize;
+            if let Some(open) = self.abandoned.pop_if(|open| open.index == index) {
+                attempt.unfinished = true;
+                attempt.outcome = attempt.outcome.max(Outcome::Unfinished);
+                self.clock.close(&mut self.lanes[worker].clock, &open.span, index, attempt, next_start[worker]);
+            }
+            next_start[worker] = Some(attempt.start).filter(|&start| start != 0).or(next_start[worker]);
+        }
+    }
+}

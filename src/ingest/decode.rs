@@ -1,0 +1,57 @@
+//! From a file's bytes to UTF-8 text, and a name for files that hold something else.
+
+use std::io::{self, BufReader, Cursor, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::Error;
+
+const HEAD: u64 = 512;
+
+/// Marks an error as the source's own. Any other error means that a compressed stream breaks off.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct SourceError(pub io::Error);
+
+struct Marked<R>(R);
+
+impl<R: Read> Read for Marked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| io::Error::new(error.kind(), SourceError(error)))
+    }
+}
+
+/// Decompresses `source` if it is compressed, and transcodes it if it has a byte-order mark.
+pub fn text<'a>(mut source: impl Read + Send + 'a) -> Result<impl Read + Send + 'a, Error> {
+    let mut head = Vec::new();
+    source.by_ref().take(HEAD).read_to_end(&mut head)?;
+    let kind = infer::get(&head).map(|kind| kind.extension());
+    let whole = Cursor::new(head).chain(Marked(source));
+    let buffered = |whole| BufReader::with_capacity(1 << 16, whole);
+    let bytes: Box<dyn Read + Send> = match kind {
+        Some("gz") => Box::new(flate2::bufread::MultiGzDecoder::new(buffered(whole))),
+        Some("bz2") => Box::new(bzip2::bufread::MultiBzDecoder::new(buffered(whole))),
+        Some("xz") => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(buffered(whole))),
+        Some("zst") => Box::new(zstd::Decoder::with_buffer(buffered(whole))?),
+        _ => Box::new(whole),
+    };
+    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
+}
+
+/// Says what the start of some text that holds no record seems to be, without quoting it.
+pub fn not_a_log(start: &[u8]) -> Error {
+    let start = start.trim_ascii_start();
+    let mentions = |word: &[u8]| memchr::memmem::find(start, word).is_some();
+    let kind = infer::get(start).map(|kind| kind.extension());
+    Error::NotALog(match (start.first(), kind) {
+        (None, _) => "it is empty".into(),
+        (Some(b'<'), _) if mentions(b"<testsuite") => {
+            "it looks like JUnit XML, which has no start times; run pytest with --slotscope or --report-log".into()
+        }
+        (_, Some(kind @ ("zip" | "tar" | "7z" | "rar"))) => format!("it looks like a {kind} archive; unpack it first"),
+        (_, Some(kind)) => format!("it looks like a file of type {kind}"),
+        _ if mentions(b"\0") => "it is binary data, or UTF-16 without a byte-order mark".into(),
+        (Some(b'{' | b'['), _) => "it looks like JSON, but no line is a whole record with a $report_type".into(),
+        _ => "it is plain text; run pytest with --slotscope or --report-log".into(),
+    })
+}

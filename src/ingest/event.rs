@@ -1,0 +1,209 @@
+//! What each line of a log says.
+
+use std::borrow::Cow;
+
+use super::dialect::{Facts, HORIZON, Recorded, SettledAttempt};
+use super::members::{Members, string, text, without_non_finite};
+use super::skim::skim;
+use crate::model::{Nanos, Outcome, Phase, SECOND, nanos};
+
+/// The content of a JSON string, borrowed from its line where it can be.
+pub type Text<'a> = Cow<'a, [u8]>;
+
+pub enum Event<'a> {
+    SessionStart(Box<Facts>),
+    /// The recorder has learnt more about the session.
+    Facts(Box<Facts>),
+    SessionFinish(i32),
+    /// The recorder saw an attempt begin.
+    TestStart(Text<'a>, Nanos),
+    Report(Report<'a>),
+    /// A subtest failed; the report is its parent's.
+    FailedSubtest(Report<'a>),
+    CollectionError,
+    /// The recorded process was still there at this time.
+    Alive(Nanos),
+    /// An attempt of a compact log, already assembled and mended, with its line's number in the batch.
+    Attempt(Box<SettledAttempt<'static>>, u64),
+    /// A line that could not be read, with its number in the batch.
+    Garbled(u64),
+}
+
+/// One phase of an attempt, or the death of the process that ran it.
+pub struct Report<'a> {
+    pub nodeid: Text<'a>,
+    pub worker: Option<Text<'a>>,
+    /// `None` for a crash.
+    pub phase: Option<Phase>,
+    /// The crash took the whole xdist worker, not just a forked child.
+    pub worker_died: bool,
+    pub outcome: Outcome,
+    pub times: Times,
+    /// The test's place in the collection, under xdist.
+    pub place: Option<u32>,
+    pub recorded: Option<Box<Recorded>>,
+}
+
+/// A report's times as the log has them.
+#[derive(Clone, Copy, Default)]
+pub struct Times {
+    pub start: Option<Nanos>,
+    pub stop: Option<Nanos>,
+    pub duration: Option<Nanos>,
+}
+
+/// The events of one chunk.
+pub struct Batch<'a> {
+    pub text: &'a [u8],
+    pub events: Vec<Event<'a>>,
+    pub lines: u64,
+    /// Whether any line was a record, even one that is ignored.
+    pub has_records: bool,
+}
+
+impl<'a> Batch<'a> {
+    /// Parses whole lines. The last needs no newline.
+    pub fn parse(text: &'a [u8]) -> Self {
+        let events = Vec::with_capacity((text.len() / 400).min(4096));
+        let mut batch = Self { text, events, lines: 0, has_records: false };
+        let mut rest = text;
+        while !rest.is_empty() {
+            batch.lines += 1;
+            let (length, understood) = if rest[0] == b'\n' {
+                (1, true)
+            } else if let Some((members, length)) = skim(rest) {
+                (length, batch.add(&members, |text| text).is_some())
+            } else {
+                let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1);
+                (length, batch.add_unusual(&rest[..length]))
+            };
+            if !understood {
+                batch.events.push(Event::Garbled(batch.lines));
+                batch.salvage_session_start(&rest[..length]);
+            }
+            rest = &rest[length..];
+        }
+        batch
+    }
+
+    #[cold]
+    fn add_unusual(&mut self, line: &[u8]) -> bool {
+        // Files that each had a byte-order mark may have been joined.
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+        if !(line.starts_with(b"{") && line.ends_with(b"}")) {
+            return line.is_empty();
+        }
+        let mut add = |json: &str| self.add(&Members::parse(json)?, |text| text.into_owned().into());
+        let line = text(line);
+        add(&line).or_else(|| add(&without_non_finite(&line))).is_some()
+    }
+
+    /// When a log is appended to one that was cut mid-line, its first record is the end of a garbled line.
+    #[cold]
+    fn salvage_session_start(&mut self, line: &[u8]) {
+        if let Some(at @ 1..) = memchr::memmem::rfind(line, br#"{"pytest_version""#) {
+            self.add_unusual(&line[at..]);
+        }
+    }
+
+    /// Adds a record's event, if it has one. `None` means that the record is malformed.
+    #[inline(always)]
+    fn add<'b>(&mut self, members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) -> Option<()> {
+        let failed = members.outcome == b"\"failed\"";
+        let event = match if members.subtest_kind.is_empty() { members.kind } else { members.subtest_kind } {
+            b"" => return Some(()),
+            b"\"TestReport\"" => Some(Event::Report(report(members, keep)?)),
+            b"\"SubTestReport\"" if failed => Some(Event::FailedSubtest(report(members, keep)?)),
+            b"\"CollectReport\"" if failed => Some(Event::CollectionError),
+            b"\"SessionStart\"" => Some(Event::SessionStart(session_start(members))),
+            b"\"SessionFinish\"" => Some(Event::SessionFinish(serde_json::from_slice(members.exitstatus).ok()?)),
+            b"\"Facts\"" => Some(Event::Facts(serde_json::from_slice(members.slotscope).ok()?)),
+            b"\"TestStart\"" => Some(Event::TestStart(keep(string(members.nodeid)?), time(members.start)?)),
+            b"\"Alive\"" => Some(Event::Alive(time(members.stop)?)),
+            b"\"Attempt\"" => Some(Event::Attempt(serde_json::from_slice(members.slotscope).ok()?, self.lines)),
+            _ => None,
+        };
+        self.has_records = true;
+        self.events.extend(event);
+        Some(())
+    }
+}
+
+/// A session starts even if its facts cannot be read: its format version must still be seen.
+#[cold]
+fn session_start(members: &Members) -> Box<Facts> {
+    let format = || serde_json::from_slice::<serde_json::Value>(members.slotscope).ok()?["format"].as_u64();
+    let mut facts: Box<Facts> = serde_json::from_slice(members.slotscope)
+        .unwrap_or_else(|_| Box::new(Facts { format: format().unwrap_or(0) as u32, ..Facts::default() }));
+    facts.session.pytest_version = string(members.pytest_version).map(|name| text(&name).chars().take(64).collect());
+    facts
+}
+
+#[inline(always)]
+fn report<'a, 'b>(members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) -> Option<Report<'a>> {
+    let phase = match members.when {
+        b"\"setup\"" => Some(Phase::Setup),
+        b"\"call\"" => Some(Phase::Call),
+        b"\"teardown\"" => Some(Phase::Teardown),
+        b"\"???\"" => None,
+        _ => return None,
+    };
+    let outcome = match (members.outcome, members.wasxfail.is_empty()) {
+        _ if phase.is_none() => Outcome::Crashed,
+        (b"\"passed\"", true) => Outcome::Passed,
+        (b"\"passed\"", false) => Outcome::Xpassed,
+        (b"\"skipped\"", true) => Outcome::Skipped,
+        (b"\"skipped\"", false) => Outcome::Xfailed,
+        (b"\"failed\"", _) => Outcome::Failed,
+        // Plugins that retry a test each have their own word for it.
+        _ => Outcome::Rerun,
+    };
+    let own_worker = string(members.worker_id);
+    let worker_died = phase.is_none() && own_worker.is_none() && !members.node.is_empty();
+    Some(Report {
+        nodeid: keep(string(members.nodeid)?),
+        worker: own_worker.map(&keep).or_else(|| worker_of_node(members.node)),
+        phase,
+        worker_died,
+        outcome,
+        times: Times::parse([members.start, members.stop, members.duration]),
+        place: digits(members.item_index).and_then(|place| place.try_into().ok()),
+        recorded: if members.slotscope.is_empty() { None } else { serde_json::from_slice(members.slotscope).ok() },
+    })
+}
+
+/// The id in `<WorkerController gw0>`, which is all that names the worker in a crash report.
+fn worker_of_node(node: &[u8]) -> Option<Text<'static>> {
+    Some(string(node)?.strip_prefix(b"<WorkerController ")?.strip_suffix(b">")?.to_vec().into())
+}
+
+impl Times {
+    #[inline(always)]
+    pub fn parse([start, stop, duration]: [&[u8]; 3]) -> Self {
+        // pytest writes 0 for an instant that it does not know.
+        let instant = |json| time(json).filter(|&at| at != 0);
+        Self { start: instant(start), stop: instant(stop), duration: time(duration) }
+    }
+}
+
+/// The value of one to eighteen digits.
+#[inline(always)]
+fn digits(text: &[u8]) -> Option<i64> {
+    if !(1..=18).contains(&text.len()) {
+        return None;
+    }
+    text.iter().try_fold(0, |value, byte| byte.is_ascii_digit().then(|| value * 10 + i64::from(byte - b'0')))
+}
+
+/// A JSON number of seconds. Plain decimals are converted exactly, without passing through a float.
+#[inline(always)]
+fn time(json: &[u8]) -> Option<Nanos> {
+    const SCALE: [i64; 10] = [SECOND, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
+    let exact = || {
+        let point = [10, 1].into_iter().find(|&at| json.get(at) == Some(&b'.'))?;
+        let (fraction, beyond) = json[point + 1..].split_at((json.len() - point - 1).min(9));
+        let whole = digits(&json[..point]).filter(|&whole| whole < HORIZON / SECOND)?;
+        beyond.iter().all(u8::is_ascii_digit).then_some(whole * SECOND + digits(fraction)? * SCALE[fraction.len()])
+    };
+    exact().or_else(|| Some(nanos(serde_json::from_slice(json).ok()?).clamp(-HORIZON, HORIZON)))
+}

@@ -1,0 +1,65 @@
+//! Turns pytest-reportlog files, and slotscope's own compact logs, into [`Run`]s.
+//!
+//! Bytes are decompressed and decoded (`decode`), cut into chunks of whole lines (`chunks`), and parsed into events on
+//! all cores (`members`, `skim`, `event`). In log order, `sessions` then cuts the events into runs, `assemble` builds
+//! their attempts, and `clock` mends faked times.
+
+mod assemble;
+mod chunks;
+mod clock;
+mod compact;
+mod decode;
+mod dialect;
+mod discover;
+mod error;
+mod event;
+mod follow;
+mod identity;
+mod intern;
+mod members;
+mod sessions;
+mod skim;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::time::SystemTime;
+
+pub(crate) use compact::compact;
+pub(crate) use discover::logs_in;
+pub use error::{Error, Limit};
+pub(crate) use follow::Follower;
+
+use crate::model::{Labels, Options, Run};
+
+/// Reads logs. The default adds no labels and no options, and uses every core.
+#[derive(Clone, Debug, Default)]
+pub struct Reader {
+    /// Labels that win over those in the log.
+    pub labels: Labels,
+    /// Labels for whatever both `labels` and the log leave unset.
+    pub fallback_labels: Labels,
+    /// Options that win over those in the log.
+    pub options: Options,
+    /// Parse on the calling thread alone.
+    pub single_threaded: bool,
+    /// Refuse a log that is larger than this once decompressed.
+    pub max_bytes: Option<u64>,
+}
+
+impl Reader {
+    /// Reads every run in a file, which may be compressed with gzip, bzip2, xz or zstd.
+    pub fn read_file(&self, path: impl AsRef<Path>) -> Result<Vec<Run>, Error> {
+        let file = File::open(path)?;
+        let written = file.metadata()?.modified()?;
+        self.read(file, written)
+    }
+
+    /// Reads every run in a stream. `written` stands in for the finish time and the identity of a run that lacks them.
+    pub fn read(&self, source: impl Read + Send, written: SystemTime) -> Result<Vec<Run>, Error> {
+        let mut sessions = sessions::Sessions::new(self.clone(), written);
+        let mut chunks = chunks::Chunks::new(decode::text(source)?, self.max_bytes);
+        chunks.feed(&mut sessions, self.single_threaded)?;
+        sessions.finish(chunks.rest(), chunks.broke_off())
+    }
+}

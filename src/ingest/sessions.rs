@@ -1,0 +1,226 @@
+//! Cuts a log's events into runs, and gives each its identity, labels and options.
+
+use std::time::SystemTime;
+
+use super::assemble::Assembler;
+use super::decode::not_a_log;
+use super::dialect::{FORMAT, Facts};
+use super::event::{Batch, Event};
+use super::{Error, Limit, Reader, identity};
+use crate::model::{Labels, Nanos, Progress, Repairs, Run, Timing, since_epoch};
+
+/// Text that has shown no record by now is something else.
+const PATIENCE: usize = 1 << 20;
+
+/// A run that is still being read.
+#[derive(Default)]
+struct Draft {
+    facts: Facts,
+    assembler: Assembler,
+    /// The id that its first report gave, once there has been one.
+    id: Option<Option<String>>,
+    exit_status: Option<i32>,
+}
+
+pub struct Sessions {
+    reader: Reader,
+    written: Nanos,
+    draft: Option<Draft>,
+    /// Repairs to the lines of the current run, and of those before the first run.
+    repairs: Repairs,
+    ended: Vec<Run>,
+    runs: usize,
+    lines: u64,
+    garbled: usize,
+    /// The length and the start of the text, until it has shown a record.
+    preamble: Option<(usize, Vec<u8>)>,
+    /// How many events there have been, not counting the recorder's heartbeats.
+    pub events: u64,
+}
+
+impl Sessions {
+    pub fn new(reader: Reader, written: SystemTime) -> Self {
+        Self {
+            reader,
+            written: since_epoch(written),
+            draft: None,
+            repairs: Repairs::default(),
+            ended: Vec::new(),
+            runs: 0,
+            lines: 0,
+            garbled: 0,
+            preamble: Some((0, Vec::new())),
+            events: 0,
+        }
+    }
+
+    pub fn set_written(&mut self, written: SystemTime) {
+        self.written = since_epoch(written);
+    }
+
+    pub fn accept(&mut self, batch: Batch) -> Result<(), Error> {
+        if batch.has_records {
+            self.preamble = None;
+        } else if let Some((length, start)) = &mut self.preamble {
+            start.extend(batch.text.iter().take(4096 - start.len()));
+            *length += batch.text.len();
+            if *length > PATIENCE {
+                return Err(not_a_log(start));
+            }
+        }
+        for event in batch.events {
+            self.apply(event)?;
+        }
+        self.lines += batch.lines;
+        Ok(())
+    }
+
+    #[inline]
+    fn apply(&mut self, event: Event) -> Result<(), Error> {
+        match event {
+            Event::Garbled(line) => return self.skip(self.lines + line),
+            Event::Alive(at) => {
+                self.draft.iter_mut().for_each(|draft| draft.assembler.alive(at));
+                return Ok(());
+            }
+            Event::SessionStart(_) => self.end_run()?,
+            _ => {}
+        }
+        self.events += 1;
+        let draft = self.draft.get_or_insert_default();
+        match event {
+            Event::Report(report) => {
+                draft.id.get_or_insert_with(|| identity::from_report(&report));
+                draft.assembler.report(report)?;
+            }
+            Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(*facts)?,
+            Event::SessionFinish(status) => draft.exit_status = Some(status),
+            Event::TestStart(nodeid, at) => draft.assembler.announce(&nodeid, at)?,
+            Event::FailedSubtest(parent) => draft.assembler.fail_subtest(&parent),
+            Event::CollectionError => self.repairs.collection_errors = self.repairs.collection_errors.saturating_add(1),
+            Event::Attempt(attempt, line) => {
+                if !(draft.facts.settled.is_some() && draft.assembler.restore(*attempt)?) {
+                    self.skip(self.lines + line)?;
+                }
+            }
+            Event::Garbled(_) | Event::Alive(_) => {}
+        }
+        Ok(())
+    }
+
+    fn skip(&mut self, line: u64) -> Result<(), Error> {
+        self.repairs.garbled_lines += 1;
+        self.repairs.first_garbled_line.get_or_insert(line);
+        self.garbled += 1;
+        Limit::GARBLED.check(self.garbled)
+    }
+
+    fn labels(&self, draft: &Draft) -> Result<Labels, Error> {
+        Ok(self.reader.labels.clone().or(&draft.facts.labels)?.or(&self.reader.fallback_labels)?)
+    }
+
+    fn end_run(&mut self) -> Result<(), Error> {
+        let Some(draft) = self.draft.take() else { return Ok(()) };
+        self.runs += 1;
+        Limit::RUNS.check(self.runs)?;
+        let (labels, lines) = (self.labels(&draft)?, std::mem::take(&mut self.repairs));
+        let Facts { session, options, settled, .. } = draft.facts;
+        let mut run = match settled {
+            Some(settled) => settled.restore(draft.assembler.into_run()),
+            None => {
+                let run = draft.assembler.finish()?;
+                let last_end = run.attempts.iter().map(|attempt| attempt.end).max();
+                let time = session.session_start.unwrap_or(self.written);
+                Run {
+                    id: draft.id.flatten().unwrap_or_else(|| identity::from_circumstances(&labels, time, self.runs)),
+                    finished_at: last_end.filter(|_| run.timing == Timing::Timed).unwrap_or(self.written).max(0),
+                    ..run
+                }
+            }
+        };
+        let repairs = &mut run.repairs;
+        repairs.garbled_lines = repairs.garbled_lines.saturating_add(lines.garbled_lines);
+        repairs.first_garbled_line = repairs.first_garbled_line.or(lines.first_garbled_line);
+        repairs.collection_errors = repairs.collection_errors.max(lines.collection_errors);
+        repairs.cut |= lines.cut;
+        let options = self.reader.options.clone().or(options);
+        self.ended.push(Run { labels, options, session, exit_status: draft.exit_status, ..run });
+        Ok(())
+    }
+
+    /// Whether there have been whole lines, and no record among them.
+    pub fn is_foreign(&self) -> bool {
+        self.preamble.as_ref().is_some_and(|(_, start)| !start.trim_ascii().is_empty())
+    }
+
+    /// Takes the runs that are over: those that a later session followed, and the current one if it has finished.
+    /// `rest` is the text after the last newline, which counts only if it is a whole `SessionFinish`.
+    pub fn take_ended(&mut self, rest: &[u8]) -> Result<Vec<Run>, Error> {
+        let last = Batch::parse(rest);
+        if matches!(last.events[..], [Event::SessionFinish(_)]) {
+            self.accept(last)?;
+        }
+        if self.draft.as_ref().is_some_and(|draft| draft.exit_status.is_some()) {
+            self.end_run()?;
+        }
+        Ok(std::mem::take(&mut self.ended))
+    }
+
+    /// How far the current run has come, if there is one.
+    pub fn progress(&self) -> Option<Progress> {
+        let draft = self.draft.as_ref()?;
+        let (active, finished, started) = draft.assembler.progress();
+        let collected = self.reader.options.collected.or(draft.facts.session.selected);
+        Some(Progress {
+            run_id: draft.id.clone().flatten(),
+            labels: self.labels(draft).ok()?,
+            active: active as u32,
+            finished: finished as u32,
+            queued: collected.map(|collected| collected.saturating_sub(started as u32)),
+        })
+    }
+
+    /// The latest time that the current run has logged.
+    pub fn latest(&self) -> Option<Nanos> {
+        self.draft.as_ref()?.assembler.latest()
+    }
+
+    /// Ends the log. `rest` is its text after the last newline: a last record, or the stump of one.
+    pub fn finish(mut self, rest: &[u8], broke_off: bool) -> Result<Vec<Run>, Error> {
+        let mut last = Batch::parse(rest);
+        let stump = matches!(last.events[..], [Event::Garbled(_)]);
+        if stump {
+            last.events.clear();
+        }
+        self.accept(last)?;
+        self.repairs.cut = stump || broke_off;
+        self.end_run()?;
+        match self.preamble {
+            Some((0, _)) if broke_off => Err(Error::NotALog("its compressed data breaks off before any text".into())),
+            Some((_, start)) => Err(not_a_log(&start)),
+            None if self.runs == 0 => Err(Error::NotALog("it has records, but no session and no test".into())),
+            None => Ok(self.ended),
+        }
+    }
+}
+
+impl Draft {
+    fn learn(&mut self, facts: Facts) -> Result<(), Error> {
+        if facts.format > FORMAT {
+            return Err(Error::NewerFormat(facts.format));
+        }
+        let workers = facts.settled.iter().flat_map(|settled| &settled.workers).map(|worker| worker.id.as_deref());
+        for id in workers.chain(facts.worker.as_deref().map(Some)) {
+            self.assembler.worker(id.unwrap_or_default().as_bytes())?;
+        }
+        let known = std::mem::take(&mut self.facts);
+        self.facts = Facts {
+            session: known.session.or(facts.session),
+            labels: known.labels.or(&facts.labels)?,
+            options: known.options.or(facts.options),
+            settled: known.settled.or(facts.settled.filter(|settled| identity::is_valid(&settled.id))),
+            ..known
+        };
+        Ok(())
+    }
+}

@@ -1,0 +1,215 @@
+//! The figures of one run, in seconds. The store keeps these types as JSON, so their shape is part of its format.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Fullness, Labels, Outcome, Repairs};
+
+/// A run reduced to its identity and its figures: all that metrics and trends need.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The run's id.
+    pub run_id: String,
+    /// The run's labels.
+    pub labels: Labels,
+    /// How much of the run this copy holds.
+    pub fullness: Fullness,
+    /// The run's figures.
+    pub figures: Figures,
+}
+
+/// Everything that is measured on a run as a whole. An unknown value is `None`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Figures {
+    /// When the run finished, in seconds since the Unix epoch.
+    pub finished_at: f64,
+    /// The version of pytest.
+    pub pytest_version: Option<String>,
+    /// pytest's exit status.
+    pub exit_status: Option<i32>,
+    /// Why the figures cover only part of the suite.
+    pub incomplete: Option<Incomplete>,
+    /// Tests that were due to run.
+    pub collected: u32,
+    /// Attempts by outcome. Outcomes that did not occur are left out.
+    pub attempts: BTreeMap<Outcome, u32>,
+    /// The number of slots.
+    pub target: Target,
+    /// The figures that need a timeline.
+    pub concurrency: Option<Concurrency>,
+    /// Total time in each [`Phase`](super::Phase) that was reported.
+    pub phases: [Option<f64>; 3],
+    /// The lengths of the attempts.
+    pub test_durations: Option<Histogram>,
+    /// Time from the start of the process to the first test.
+    pub startup: Option<f64>,
+    /// CPU, run-queue and wait time of all tests and shared fixtures.
+    pub time: Option<TimeSplit>,
+    /// Tests and shared fixtures that waited longer than the idle ceiling.
+    pub over_ceiling: Option<u32>,
+    /// What the reader mended or left out.
+    pub repairs: Repairs,
+}
+
+impl Figures {
+    /// The number of attempts.
+    pub fn attempt_count(&self) -> u32 {
+        self.attempts.values().sum()
+    }
+
+    /// From the first start to the last end.
+    pub fn duration(&self) -> Option<f64> {
+        Some(self.concurrency.as_ref()?.duration)
+    }
+
+    /// Active area over the area that the target allows.
+    pub fn utilization(&self) -> Option<f64> {
+        self.concurrency.as_ref()?.utilization
+    }
+
+    /// The split of idle time.
+    pub fn idle_split(&self) -> Option<&IdleSplit> {
+        self.concurrency.as_ref()?.split.as_ref()
+    }
+}
+
+/// Why a run is incomplete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Incomplete {
+    /// The log has no end.
+    NoFinish,
+    /// pytest stopped early.
+    Interrupted,
+    /// Some files could not be collected.
+    CollectionErrors,
+    /// This many collected tests never started.
+    TestsNotRun(u32),
+}
+
+/// The number of slots that a run is measured against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// The number of slots, or the peak where the target is unknown. At least 1.
+    pub slots: u32,
+    /// Where the number came from.
+    pub source: TargetSource,
+}
+
+impl Target {
+    /// The number of slots, unless the peak only stands in for it.
+    pub fn known(self) -> Option<u32> {
+        (self.source != TargetSource::Peak).then_some(self.slots)
+    }
+}
+
+/// Where a target came from, most trusted first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetSource {
+    /// The user gave it.
+    Option,
+    /// The recorder logged it.
+    Recorded,
+    /// Inferred from worker ids: a lower bound.
+    Inferred,
+    /// No worker ids and no overlap.
+    Serial,
+    /// Unknown: the peak stands in.
+    Peak,
+}
+
+impl TargetSource {
+    /// The value of the `target_source` label.
+    pub fn name(self) -> &'static str {
+        ["option", "recorded", "inferred", "serial", "peak"][self as usize]
+    }
+}
+
+/// The figures of a timeline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Concurrency {
+    /// From the first start to the last end.
+    pub duration: f64,
+    /// The most tests that ran at once.
+    pub peak_active: u32,
+    /// The most tests that were waiting to start.
+    pub peak_queued: u32,
+    /// Slot-seconds spent running tests.
+    pub area: f64,
+    /// Slot-seconds of the target that ran nothing.
+    pub idle: f64,
+    /// Area over duration.
+    pub average_active: Option<f64>,
+    /// Area over target times duration. Above 1 if the target is too low.
+    pub utilization: Option<f64>,
+    /// Why slots were idle. It needs a known target.
+    pub split: Option<IdleSplit>,
+}
+
+/// Idle slot-seconds by cause; the three causes sum to the idle total.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IdleSplit {
+    /// Idle while tests were queued, in windows at least as long as the threshold.
+    pub underfill: f64,
+    /// The same, in shorter windows.
+    pub gaps: f64,
+    /// Idle while nothing was queued.
+    pub drain: f64,
+    /// The lengths of the underfill windows. Their sum is the run's underfill seconds.
+    pub windows: Histogram,
+}
+
+/// Wall time split three ways.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimeSplit {
+    /// On a CPU.
+    pub cpu: f64,
+    /// Ready to run, but queued for a CPU. Unknown without Linux's schedstat; it is then part of `wait`.
+    pub runqueue: Option<f64>,
+    /// Asleep, or blocked on something outside the worker's process tree.
+    pub wait: f64,
+}
+
+impl TimeSplit {
+    /// The three parts together.
+    pub fn wall(&self) -> f64 {
+        self.cpu + self.runqueue.unwrap_or(0.0) + self.wait
+    }
+}
+
+/// A distribution of lengths of time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Histogram {
+    /// Buckets in rising order; the last has no bound.
+    pub buckets: Vec<Bucket>,
+    /// The sum of all values.
+    pub sum: f64,
+}
+
+/// The values of a histogram that lie above the bound before and up to this one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bucket {
+    /// The upper bound, included.
+    pub le: Option<f64>,
+    /// How many values there are.
+    pub count: u32,
+    /// Their sum.
+    pub sum: f64,
+}
+
+/// How far a run in progress has come.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    /// The id that the run will have, once it has reported a test.
+    pub run_id: Option<String>,
+    /// The run's labels.
+    pub labels: Labels,
+    /// Attempts that have started and not ended.
+    pub active: u32,
+    /// Attempts that have ended.
+    pub finished: u32,
+    /// Tests yet to start, if the number collected is known.
+    pub queued: Option<u32>,
+}

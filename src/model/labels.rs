@@ -1,0 +1,141 @@
+//! Which suite, build and shard a run belongs to.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+const MAX_BYTES: usize = 1024;
+const MAX_CUSTOM: usize = 16;
+/// Names that slotscope's own series use.
+const RESERVED: [&str; 11] = [
+    "run_id",
+    "le",
+    "quantile",
+    "cause",
+    "phase",
+    "outcome",
+    "state",
+    "kind",
+    "log",
+    "pytest_version",
+    "target_source",
+];
+
+/// Why a label was refused.
+#[derive(Debug, thiserror::Error)]
+pub enum LabelError {
+    /// The name is not a Prometheus label name.
+    #[error("label name {0:?} must be letters, digits and underscores, and start with a letter")]
+    BadName(String),
+    /// slotscope sets this label itself.
+    #[error("label name {0:?} is reserved")]
+    Reserved(String),
+    /// The name or the value is too long.
+    #[error("label {0:.40} is over the limit of {MAX_BYTES} bytes")]
+    TooLong(String),
+    /// There are too many labels.
+    #[error("over the limit of {MAX_CUSTOM} custom labels")]
+    TooMany,
+}
+
+/// A run's labels: `suite`, `branch`, `build`, `shard`, `commit`, `url`, and any of the user's own.
+///
+/// Every name is valid, no value is empty, and no URL holds credentials.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "BTreeMap<String, String>")]
+pub struct Labels(BTreeMap<String, String>);
+
+impl Labels {
+    const STANDARD: [&str; 6] = ["suite", "branch", "build", "shard", "commit", "url"];
+
+    /// Sets a label. An empty value sets nothing.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), LabelError> {
+        if name.len().max(value.len()) > MAX_BYTES {
+            return Err(LabelError::TooLong(name.escape_debug().to_string()));
+        }
+        if !name.starts_with(|c: char| c.is_ascii_alphabetic())
+            || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        {
+            return Err(LabelError::BadName(name.into()));
+        }
+        if RESERVED.contains(&name) {
+            return Err(LabelError::Reserved(name.into()));
+        }
+        if self.custom().count() >= MAX_CUSTOM && !Self::STANDARD.contains(&name) && self.get(name).is_none() {
+            return Err(LabelError::TooMany);
+        }
+        if !value.is_empty() {
+            self.0.insert(name.into(), without_credentials(value));
+        }
+        Ok(())
+    }
+
+    /// These labels, with gaps filled from `other`.
+    pub fn or(mut self, other: &Self) -> Result<Self, LabelError> {
+        for (name, value) in other.iter() {
+            if self.get(name).is_none() {
+                self.set(name, value)?;
+            }
+        }
+        Ok(self)
+    }
+
+    /// The value of a label.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// The suite's name, `pytest` unless one was set.
+    pub fn suite(&self) -> &str {
+        self.get("suite").unwrap_or("pytest")
+    }
+
+    /// Every label that was set, by name.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// The labels that the user made up.
+    pub fn custom(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.iter().filter(|(name, _)| !Self::STANDARD.contains(name))
+    }
+
+    /// The `url` label, if it is safe to link to.
+    pub fn link(&self) -> Option<&str> {
+        self.get("url").filter(|url| url.starts_with("https://") || url.starts_with("http://"))
+    }
+}
+
+impl TryFrom<BTreeMap<String, String>> for Labels {
+    type Error = LabelError;
+
+    fn try_from(unchecked: BTreeMap<String, String>) -> Result<Self, LabelError> {
+        Self::default().or(&Self(unchecked))
+    }
+}
+
+/// Takes the user, the password and secret-looking parameters out of a URL. Other text is returned as it is.
+pub(crate) fn without_credentials(text: &str) -> String {
+    let Some((scheme, rest)) = text.split_once("://") else { return text.into() };
+    // A password with a raw `/` or `#` in it does not parse, and is cut at the last `@` all the same.
+    let rest = match Url::parse(text) {
+        Ok(url) if url.username().is_empty() && url.password().is_none() => rest,
+        Ok(_) => {
+            let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+            &rest[authority.rfind('@').map_or(0, |at| at + 1)..]
+        }
+        Err(_) => rest.rsplit('@').next().unwrap_or(rest),
+    };
+    let is_secret = |parameter: &str| {
+        let name = parameter.split_once('=').map_or(String::new(), |(name, _)| name.to_ascii_lowercase());
+        ["token", "key", "secret", "pass", "pwd", "sig", "auth", "credential", "jwt"].iter().any(|s| name.contains(s))
+    };
+    let public = |part: &str, mark: char| {
+        let kept: Vec<_> = part.split('&').filter(|parameter| !parameter.is_empty() && !is_secret(parameter)).collect();
+        if kept.is_empty() { String::new() } else { format!("{mark}{}", kept.join("&")) }
+    };
+    let (rest, fragment) = rest.split_once('#').unwrap_or((rest, ""));
+    let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
+    format!("{scheme}://{address}{}{}", public(query, '?'), public(fragment, '#'))
+}

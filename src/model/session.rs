@@ -1,0 +1,85 @@
+//! Facts about a pytest session as a whole.
+
+use serde::{Deserialize, Serialize};
+
+use super::Nanos;
+
+/// One of pytest-xdist's distribution modes that can be simulated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dist {
+    /// Runs of consecutive tests, dealt on demand.
+    Load,
+    /// Equal blocks, which idle workers steal from.
+    Worksteal,
+    /// Whole files.
+    Loadfile,
+    /// Whole classes or modules.
+    Loadscope,
+    /// Whole `xdist_group`s, else single tests.
+    Loadgroup,
+}
+
+impl Dist {
+    /// Every mode.
+    pub const ALL: [Self; 5] = [Self::Load, Self::Worksteal, Self::Loadfile, Self::Loadscope, Self::Loadgroup];
+
+    /// The value of `--dist`.
+    pub fn name(self) -> &'static str {
+        ["load", "worksteal", "loadfile", "loadscope", "loadgroup"][self as usize]
+    }
+
+    /// The mode with this name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|dist| dist.name() == name)
+    }
+}
+
+/// Facts about a session. A plain reportlog gives only the pytest version; the recorder gives the rest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    /// The version of pytest.
+    pub pytest_version: Option<String>,
+    /// When the pytest process started.
+    pub process_start: Option<Nanos>,
+    /// When it had loaded its plugins and began the session.
+    pub session_start: Option<Nanos>,
+    /// When the tests had been collected, by every worker.
+    pub collection_end: Option<Nanos>,
+    /// How many distinct tests were selected.
+    pub selected: Option<u32>,
+    /// How many xdist workers were started.
+    pub workers: Option<u32>,
+    /// The value of `--dist`; `no` without xdist.
+    pub dist: Option<String>,
+    /// pytest-asyncio-cooperative's limit, if tests used it.
+    pub asyncio_limit: Option<u32>,
+    /// How many CPUs the process could use, given its affinity and its cgroup's quota.
+    pub cpus: Option<u32>,
+    /// CPU time that xdist's controller used while the tests ran.
+    pub controller_cpu: Option<Nanos>,
+}
+
+impl Session {
+    /// Whether the slotscope plugin recorded this session.
+    pub fn is_recorded(&self) -> bool {
+        self.session_start.is_some()
+    }
+
+    /// These facts, with gaps filled from `other`.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            pytest_version: self.pytest_version.or(other.pytest_version),
+            process_start: self.process_start.or(other.process_start),
+            session_start: self.session_start.or(other.session_start),
+            collection_end: self.collection_end.or(other.collection_end),
+            selected: self.selected.or(other.selected),
+            workers: self.workers.or(other.workers),
+            dist: self.dist.or(other.dist),
+            asyncio_limit: self.asyncio_limit.or(other.asyncio_limit),
+            cpus: self.cpus.or(other.cpus),
+            controller_cpu: self.controller_cpu.or(other.controller_cpu),
+        }
+    }
+}
