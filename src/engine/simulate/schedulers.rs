@@ -1,0 +1,139 @@
+//! pytest-xdist's schedulers, with no delay between the controller and its workers.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::workload::Job;
+use crate::model::Dist;
+
+/// What the controller has told one worker.
+#[derive(Clone, Default)]
+pub struct Queue {
+    /// Its unfinished jobs, the running one first.
+    pub jobs: VecDeque<u32>,
+    /// It will get no more.
+    pub stopping: bool,
+}
+
+impl Queue {
+    /// A worker starts a test only once it knows the next one, or that there is none.
+    pub fn can_start(&self) -> bool {
+        self.jobs.len() >= if self.stopping { 1 } else { 2 }
+    }
+}
+
+pub enum Scheduler {
+    /// The jobs that have not been dealt.
+    Load(Range<u32>),
+    Worksteal,
+    /// The units that have not been dealt, each a list of jobs.
+    Units(std::vec::IntoIter<Vec<u32>>),
+}
+
+impl Scheduler {
+    /// Makes the first deal.
+    pub fn start(dist: Dist, jobs: &[Job], queues: &mut [Queue]) -> Self {
+        let (count, workers) = (jobs.len(), queues.len());
+        let mut pending = 0..count as u32;
+        let mut scheduler = match dist {
+            Dist::Worksteal => {
+                steal(pending.collect(), queues);
+                return Self::Worksteal;
+            }
+            Dist::Load if count < 2 * workers => {
+                pending.by_ref().for_each(|job| queues[job as usize % workers].jobs.push_back(job));
+                Self::Load(pending)
+            }
+            Dist::Load => {
+                queues
+                    .iter_mut()
+                    .for_each(|queue| queue.jobs.extend(pending.by_ref().take((count / workers / 4).max(2))));
+                Self::Load(pending)
+            }
+            _ => {
+                let mut units = units(dist, jobs).into_iter();
+                queues.iter_mut().for_each(|queue| queue.jobs.extend(units.next().into_iter().flatten()));
+                let mut scheduler = Self::Units(units);
+                (0..workers).for_each(|worker| scheduler.completed(worker, 0.0, queues));
+                scheduler
+            }
+        };
+        if scheduler.undealt() == 0 {
+            queues.iter_mut().for_each(|queue| queue.stopping = true);
+        }
+        scheduler
+    }
+
+    fn undealt(&mut self) -> usize {
+        match self {
+            Self::Load(pending) => pending.len(),
+            Self::Worksteal => 0,
+            Self::Units(units) => units.len(),
+        }
+    }
+
+    /// Answers a worker that has finished a job in `took` seconds. Only that worker can be left able to start.
+    #[inline]
+    pub fn completed(&mut self, worker: usize, took: f64, queues: &mut [Queue]) {
+        let (workers, undealt) = (queues.len(), self.undealt());
+        let queue = &mut queues[worker];
+        let held = queue.jobs.len();
+        match self {
+            _ if queue.stopping => {}
+            Self::Worksteal if held < 2 => steal(Vec::new(), queues),
+            Self::Worksteal => {}
+            _ if undealt == 0 => queue.stopping = true,
+            Self::Load(pending) => {
+                if held < 2 || (took < 0.1 && held < undealt / workers / 4) {
+                    queue.jobs.extend(pending.by_ref().take((undealt / workers / 2).max(2) - held));
+                }
+            }
+            Self::Units(units) if held <= 2 => queue.jobs.extend(units.next().into_iter().flatten()),
+            Self::Units(_) => {}
+        }
+    }
+}
+
+/// The jobs of each unit, largest unit first.
+fn units(dist: Dist, jobs: &[Job]) -> Vec<Vec<u32>> {
+    let (mut units, mut places) = (Vec::<Vec<u32>>::new(), HashMap::default());
+    for (job, number) in jobs.iter().zip(0..) {
+        let place = *places.entry(job.unit(dist)).or_insert(units.len());
+        if place == units.len() {
+            units.push(Vec::new());
+        }
+        units[place].push(number);
+    }
+    units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
+    units
+}
+
+/// Shares `pending` among idle workers, and steals from the longest queue until none is idle or nothing can be taken.
+fn steal(mut pending: Vec<u32>, queues: &mut [Queue]) {
+    let is_idle = |queue: &Queue| !queue.stopping && queue.jobs.len() < 2;
+    loop {
+        let mut idle = queues.iter().filter(|queue| is_idle(queue)).count();
+        let mut left = pending.into_iter();
+        for queue in queues.iter_mut().filter(|queue| is_idle(queue)) {
+            let share = left.len() / idle;
+            queue.jobs.extend(left.by_ref().take(share));
+            idle -= 1;
+        }
+        if !queues.iter().any(is_idle) {
+            return;
+        }
+        // Reversed, because of several longest queues xdist takes the first.
+        let Some(victim) = queues.iter_mut().rev().filter(|queue| !queue.stopping).max_by_key(|queue| queue.jobs.len())
+        else {
+            return;
+        };
+        let held = victim.jobs.len();
+        pending = victim.jobs.drain(held - (held / 2).min(held.saturating_sub(2))..).collect();
+        if pending.is_empty() {
+            queues.iter_mut().filter(|queue| is_idle(queue)).for_each(|queue| queue.stopping = true);
+            return;
+        }
+    }
+}
