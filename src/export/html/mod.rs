@@ -1,0 +1,10 @@
+//! Self-contained pages: a run's report, and the server's overview. Templates escape all text.
+
+mod chart;
+mod overview;
+mod page;
+mod report;
+
+pub(crate) use overview::{Overview, overview};
+pub use report::reports;
+pub(crate) use report::stored_run;

@@ -1,0 +1,127 @@
+//! A run's report.
+
+use maud::{Markup, PreEscaped, html};
+
+use super::chart;
+use super::page::{page, table};
+use crate::engine::{Account, Build};
+use crate::export::text::{printable, timestamp};
+use crate::export::{Report, digest};
+use crate::model::{Summary, percent, slot_time};
+
+const SCRIPT: &str = concat!(include_str!("format.js"), include_str!("timeline.js"), include_str!("report.js"));
+
+/// One page with the builds, and then each run.
+pub fn reports(reports: &[Report], builds: &[Build]) -> String {
+    let content = html! {
+        @for build in builds {
+            section { (table(&digest::build(build))) @if let Some(whole) = &build.account { (account(whole)) } }
+        }
+        @for report in reports { (run(report, reports.len())) }
+    };
+    page(reports.first().map_or("", |report| report.run.labels.suite()), &content, Some(SCRIPT))
+}
+
+/// A run's page on the server. Without its log, only its figures are left.
+pub(crate) fn stored_run(summary: &Summary, report: Option<&Report>) -> String {
+    let content = html! {
+        nav { a href="../" { "← All runs" } }
+        @if let Some(report) = report { (run(report, 1)) } @else {
+            (heading(summary))
+            (figures(summary))
+            p.quiet { "This run's log was dropped to keep the store within its budget." }
+        }
+    };
+    page(summary.labels.suite(), &content, Some(SCRIPT))
+}
+
+fn heading(summary: &Summary) -> Markup {
+    html! {
+        h1 { (printable(&digest::heading(&summary.labels))) }
+        p.quiet {
+            "Run " (summary.run_id) ", finished " (timestamp(summary.figures.finished_at))
+            @if let Some(url) = summary.labels.link() { " · " a href=(url) { "CI job" } }
+        }
+    }
+}
+
+fn figures(summary: &Summary) -> Markup {
+    html! {
+        dl.figures { @for [name, value, detail] in digest::figures(&summary.figures) { div { dt { (name) } dd { b { (value) } (detail) } } } }
+    }
+}
+
+fn account(account: &Account) -> Markup {
+    html! {
+        h2 { "Where " (slot_time(account.paid)) " went" }
+        div.account { @for (part, time, share) in digest::shares(account) {
+            span { (part.name()) }
+            span.track { span class=(if part.is_work() { "work" } else { "idle" }) style={ "width:" (format!("{:.2}", 100.0 * share)) "%" } {} }
+            span.number { (percent(share)) }
+            span.number.quiet { (slot_time(time)) }
+        } }
+    }
+}
+
+fn timeline() -> Markup {
+    let keys = [
+        ("mean", "active"),
+        ("range", "least to most"),
+        ("target", "target"),
+        ("queued", "queued"),
+        ("underfill", "underfill"),
+    ];
+    let lane_keys = [
+        ("call", "call"),
+        ("fixture", "setup, teardown"),
+        ("skipped", "skipped"),
+        ("trouble", "✕ failed, rerun or unfinished"),
+    ];
+    html! {
+        h2 { "Timeline" }
+        div.controls {
+            input type="search" placeholder="Search test ids" aria-label="Search test ids";
+            button data-zoom="0.5" aria-label="Zoom in" { "+" }
+            button data-zoom="2" aria-label="Zoom out" { "−" }
+            button data-zoom="Infinity" { "Reset" }
+            output.quiet {}
+        }
+        div.chart {
+            canvas role="img" aria-label="Active and queued tests over time, and a lane for each worker" {}
+            div.tip hidden {}
+        }
+        p.legend { @for (class, name) in keys.into_iter().chain(lane_keys) { span { i class=(class) {} (name) } } }
+        p.quiet { "Drag across the chart to zoom, scroll sideways to pan, double-click to reset." }
+    }
+}
+
+fn run(report: &Report, runs_on_page: usize) -> Markup {
+    let (explanation, summary) = (&report.explanation, &report.analysis.summary);
+    html! {
+        section.run {
+            (heading(summary))
+            p.verdict.good[explanation.verdict.is_good()] { (explanation.verdict.text) }
+            @for suggestion in &report.advice.suggestions { p.advice { code { (suggestion.options) } " " (suggestion.effect()) } }
+            (figures(summary))
+            @if report.analysis.timeline.duration() >= 1000 { (timeline()) }
+            div.columns {
+                @if let Some(own) = explanation.account.as_ref().filter(|account| account.paid > 0.0) { div { (account(own)) } }
+                @if !explanation.findings.is_empty() { div {
+                    h2 { "What cost most" }
+                    ol.findings { @for finding in explanation.findings.iter().take(10) {
+                        li { b { (slot_time(finding.lost)) } " " (printable(&finding.text)) div.quiet { (finding.remedy) } }
+                    } }
+                } }
+            }
+            (table(&digest::offenders(&explanation.offenders, 50)))
+            (table(&digest::windows(report, 10)))
+            @if summary.figures.test_durations.is_some() && !report.run.attempts.is_empty() {
+                h2 { "Slowest tests" }
+                div.scroll { table.tests { thead {} tbody {} } }
+                p.quiet.shown {}
+                script type="application/json" { (PreEscaped(chart::data(report, runs_on_page))) }
+            }
+            @for note in [&report.advice.basis].into_iter().chain(&explanation.notes) { p.quiet { (note) } }
+        }
+    }
+}

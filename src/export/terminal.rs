@@ -1,0 +1,130 @@
+//! A summary for a terminal. It carries ANSI styles; write it through `anstream` to drop them elsewhere.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use super::Report;
+use super::digest::{self, Table};
+use super::text::printable;
+use super::thin::thin;
+use crate::engine::{Account, Build, Gate, Judgement};
+use crate::model::{Summary, percent, seconds, slot_time, span};
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+const BAD: Style = AnsiColor::Yellow.on_default().bold();
+const ACCENT: Style = AnsiColor::Cyan.on_default();
+
+const COLUMNS: usize = 64;
+
+/// Writes the summary of one run.
+pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    let (explanation, heading) = (&report.explanation, printable(&digest::heading(&report.run.labels)));
+    let tone = if explanation.verdict.is_good() { GOOD } else { BAD };
+    writeln!(out, "{DIM}Run {} ·{DIM:#} {heading}", report.run.id)?;
+    writeln!(out, "{tone}{}{tone:#}\n", explanation.verdict.text)?;
+    for [name, value, detail] in digest::figures(report.figures()) {
+        writeln!(
+            out,
+            "  {name:<12}{BOLD}{value:>12}{BOLD:#}{}{DIM}{detail}{DIM:#}",
+            if detail.is_empty() { "" } else { "  " }
+        )?;
+    }
+    picture(out, report)?;
+    explanation.account.iter().try_for_each(|account| write_account(out, account))?;
+    table(out, &digest::windows(report, 3))?;
+    table(out, &digest::offenders(&explanation.offenders, 20))?;
+    for (rank, finding) in explanation.findings.iter().take(3).enumerate() {
+        if rank == 0 {
+            writeln!(out, "\n{BOLD}What cost most{BOLD:#}")?;
+        }
+        writeln!(out, "  {BAD}{:>12}{BAD:#}  {}", slot_time(finding.lost), printable(&finding.text))?;
+        writeln!(out, "  {:>12}  {DIM}{}{DIM:#}", "", finding.remedy)?;
+    }
+    writeln!(out)?;
+    for suggestion in &report.advice.suggestions {
+        writeln!(out, "{BOLD}Advice:{BOLD:#} {ACCENT}`{}`{ACCENT:#} {}", suggestion.options, suggestion.effect())?;
+    }
+    [&report.advice.basis]
+        .into_iter()
+        .chain(&explanation.notes)
+        .try_for_each(|note| writeln!(out, "{DIM}{note}{DIM:#}"))
+}
+
+/// Writes the shards of a build, and where its slot time went.
+pub fn write_build(out: &mut impl Write, build: &Build) -> io::Result<()> {
+    table(out, &digest::build(build))?;
+    build.account.iter().try_for_each(|account| write_account(out, account))
+}
+
+/// Writes what a gate says of a run.
+pub fn write_judgement(out: &mut impl Write, run: &Summary, gate: Gate, judgement: &Judgement) -> io::Result<()> {
+    let (tone, word, reason) = match judgement {
+        Judgement::Pass(reason) => (GOOD, "pass", reason),
+        Judgement::Breach(reason, _) => (BAD, "FAIL", reason),
+        Judgement::Unknown(reason) => (BAD, "cannot judge", reason),
+    };
+    let (name, heading) = (gate.name(), printable(&digest::heading(&run.labels)));
+    writeln!(out, "{tone}{word}{tone:#} {name}: {} {DIM}(run {} · {heading}){DIM:#}", printable(reason), run.run_id)?;
+    match judgement {
+        Judgement::Breach(_, offenders) => table(out, &digest::offenders(offenders, 100)),
+        _ => Ok(()),
+    }
+}
+
+fn write_account(out: &mut impl Write, account: &Account) -> io::Result<()> {
+    let mut shares: Vec<_> = digest::shares(account).collect();
+    shares.sort_by(|a, b| b.2.total_cmp(&a.2));
+    let parts: Vec<_> = shares.iter().map(|&(part, _, share)| format!("{} {}", part.name(), percent(share))).collect();
+    if parts.is_empty() {
+        Ok(())
+    } else {
+        writeln!(out, "\n{BOLD}Where {} went{BOLD:#}\n  {}", slot_time(account.paid), parts.join(" · "))
+    }
+}
+
+pub(super) fn table(out: &mut impl Write, table: &Table) -> io::Result<()> {
+    if table.rows.is_empty() {
+        return Ok(());
+    }
+    let header: Vec<_> = table.header.iter().map(|&name| name.into()).collect();
+    let rows = || [&header].into_iter().chain(&table.rows);
+    let widths: Vec<_> =
+        (0..header.len() - 1).map(|at| rows().map(|row| row[at].chars().count()).max().unwrap_or(0)).collect();
+    writeln!(out, "\n{BOLD}{}{BOLD:#}", printable(&table.title))?;
+    for (number, row) in rows().enumerate() {
+        let short: String = row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:>width$}")).collect();
+        let (style, line) =
+            (if number == 0 { DIM } else { Style::new() }, format!("{short}  {}", printable(&row[widths.len()])));
+        writeln!(out, "{style}{}{style:#}", line.trim_end())?;
+    }
+    Ok(())
+}
+
+/// Active tests over time, with underfill marked on the axis.
+fn picture(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    let (timeline, figures) = (&report.analysis.timeline, report.figures());
+    let slices = thin(timeline, COLUMNS);
+    let Some(concurrency) = figures.concurrency.as_ref().filter(|_| slices.len() == COLUMNS) else { return Ok(()) };
+    let top = concurrency.peak_active.max(figures.target.slots);
+    let rows = top.min(4);
+    writeln!(out)?;
+    for row in (0..rows).rev() {
+        let eighths =
+            |mean: f64| (8.0 * (mean / f64::from(top) * f64::from(rows) - f64::from(row))).round().clamp(0.0, 8.0);
+        let bars: String = slices
+            .iter()
+            .map(|slice| [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][eighths(slice.mean) as usize])
+            .collect();
+        let label = if row + 1 == rows { top.to_string() } else { String::new() };
+        writeln!(out, "  {DIM}{label:>4} │{DIM:#}{ACCENT}{}{ACCENT:#}", bars.trim_end())?;
+    }
+    let column = |at: i64| (seconds(at) / concurrency.duration * COLUMNS as f64).min(COLUMNS as f64 - 1.0) as usize;
+    let mut axis = ['─'; COLUMNS];
+    report.analysis.windows.iter().for_each(|window| axis[column(window.start)..=column(window.end - 1)].fill('^'));
+    let legend = if report.analysis.windows.is_empty() { "active tests" } else { "active tests; ^ marks underfill" };
+    writeln!(out, "  {DIM}   0 └{}", String::from_iter(axis))?;
+    writeln!(out, "        0{legend:^51}{:>12}{DIM:#}", span(concurrency.duration))
+}

@@ -1,0 +1,68 @@
+//! What a row of the table is made of.
+
+use crate::model::Histogram;
+
+/// A metric's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A value.
+    Gauge,
+    /// A count since the server started.
+    Counter,
+    /// A classic histogram.
+    Histogram,
+}
+
+/// What there is to know about a metric.
+#[derive(Clone, Copy, Debug)]
+pub struct Definition {
+    /// Its name, the same by every path.
+    pub name: &'static str,
+    /// Its type.
+    pub kind: Kind,
+    /// Its labels, besides those that identify the run.
+    pub labels: &'static [&'static str],
+    /// What it measures.
+    pub help: &'static str,
+    /// How to read it.
+    pub reading: &'static str,
+}
+
+impl Definition {
+    /// Its OTLP unit. It is never `1`, for which Prometheus would append `_ratio` to the name.
+    pub fn unit(&self) -> &'static str {
+        let units = [("_seconds", "s"), ("_slots", "{slot}"), ("_tests", "{test}")];
+        units.into_iter().find(|(suffix, _)| self.name.ends_with(suffix)).map_or("", |(_, unit)| unit)
+    }
+}
+
+/// A definition, and how to take its samples from a source. An unknown value gives no sample.
+pub(crate) struct Metric<Source> {
+    pub about: Definition,
+    pub read: for<'a> fn(&'a Source) -> Vec<Sample<'a>>,
+}
+
+pub(crate) struct Sample<'a> {
+    /// A value for each of the definition's labels.
+    pub labels: Vec<Option<&'a str>>,
+    pub value: Value<'a>,
+}
+
+pub(crate) enum Value<'a> {
+    Number(f64),
+    Histogram(&'a Histogram),
+}
+
+impl<Source> Metric<Source> {
+    /// Each sample, with all its labels: those of the source, then its own.
+    pub fn samples<'a>(
+        &'a self,
+        source: &'a Source,
+        shared: &'a [(&'a str, &'a str)],
+    ) -> impl Iterator<Item = (impl Iterator<Item = (&'a str, &'a str)>, Value<'a>)> {
+        (self.read)(source).into_iter().map(|sample| {
+            let own = self.about.labels.iter().zip(sample.labels).filter_map(|(&name, value)| Some((name, value?)));
+            (shared.iter().copied().chain(own), sample.value)
+        })
+    }
+}

@@ -1,0 +1,18 @@
+//! The one table that defines every metric. Exposition, OTLP and the reference page are all made from it.
+
+mod definition;
+mod series;
+mod table;
+
+pub use definition::{Definition, Kind};
+pub(crate) use definition::{Metric, Value};
+pub use series::Identity;
+pub(crate) use series::{Series, live_series};
+pub(crate) use table::{HEALTH, Health, LIVE, Live, RUN};
+
+/// Every metric that slotscope publishes.
+pub fn definitions() -> impl Iterator<Item = &'static Definition> {
+    let (run, live, health) =
+        (RUN.iter().map(|m| &m.about), LIVE.iter().map(|m| &m.about), HEALTH.iter().map(|m| &m.about));
+    run.chain(live).chain(health)
+}

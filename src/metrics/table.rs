@@ -1,0 +1,233 @@
+//! The metrics.
+
+use super::definition::{Definition, Kind, Metric, Sample, Value};
+use crate::model::{Concurrency, Histogram, Outcome, Phase, Progress, Summary};
+
+/// A run in progress.
+#[derive(Clone, Debug)]
+pub(crate) struct Live {
+    /// The file that it is written to.
+    pub log: String,
+    pub progress: Progress,
+    /// Seconds since its last event.
+    pub quiet: f64,
+}
+
+/// The state of the server.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Health {
+    pub runs_from_files: u64,
+    pub runs_from_uploads: u64,
+    pub bad_logs: u64,
+    pub store_errors: u64,
+    /// Refused requests by status code.
+    pub refusals: std::collections::BTreeMap<String, u64>,
+    pub watched_files: u64,
+    pub stored_runs: u64,
+    pub stored_log_bytes: u64,
+    pub exposed_runs: u64,
+    pub backlog_runs: u64,
+}
+
+/// One row: kind, name, extra labels, help, how to read it, and its samples.
+macro_rules! table {
+    ($($kind:ident $name:literal $labels:tt $help:literal $reading:literal $read:expr;)*) => {
+        &[$(Metric {
+            about: Definition { name: $name, kind: Kind::$kind, labels: &$labels, help: $help, reading: $reading },
+            read: $read,
+        }),*]
+    };
+}
+
+fn one<'a>(value: Option<impl Into<f64>>) -> Vec<Sample<'a>> {
+    value.map(|value| Sample { labels: Vec::new(), value: Value::Number(value.into()) }).into_iter().collect()
+}
+
+fn each<'a>(values: impl IntoIterator<Item = (&'a str, Option<impl Into<f64>>)>) -> Vec<Sample<'a>> {
+    let sample = |(label, value): (_, Option<_>)| {
+        Some(Sample { labels: vec![Some(label)], value: Value::Number(Into::into(value?)) })
+    };
+    values.into_iter().filter_map(sample).collect()
+}
+
+fn info(labels: Vec<Option<&str>>) -> Vec<Sample<'_>> {
+    vec![Sample { labels, value: Value::Number(1.0) }]
+}
+
+fn histogram(histogram: Option<&Histogram>) -> Vec<Sample<'_>> {
+    histogram.map(|histogram| Sample { labels: Vec::new(), value: Value::Histogram(histogram) }).into_iter().collect()
+}
+
+fn timed<T: Into<f64>>(run: &Summary, figure: fn(&Concurrency) -> T) -> Vec<Sample<'_>> {
+    one(run.figures.concurrency.as_ref().map(figure))
+}
+
+fn count<'a>(count: u64) -> Vec<Sample<'a>> {
+    one(Some(count as f64))
+}
+
+pub(crate) const RUN: &[Metric<Summary>] = table! {
+    Gauge "pytest_run_info" ["commit", "url", "pytest_version", "target_source"]
+        "Always 1; its labels describe the run."
+        "`target_source` is `option`, `recorded`, `inferred` (a lower bound), `serial`, or `peak` (the target is unknown)."
+        |run| info(vec![
+            run.labels.get("commit"),
+            run.labels.get("url"),
+            run.figures.pytest_version.as_deref(),
+            Some(run.figures.target.source.name()),
+        ]);
+    Gauge "pytest_run_finish_timestamp_seconds" []
+        "When the run's last test ended, since the Unix epoch."
+        "Plot runs by this, not by when they were scraped or pushed."
+        |run| one(Some(run.figures.finished_at));
+    Gauge "pytest_run_duration_seconds" []
+        "From the first test's start to the last test's end."
+        "Start-up is not included."
+        |run| one(run.figures.duration());
+    Gauge "pytest_run_target_slots" []
+        "How many tests could run at once."
+        "Absent when unknown; utilization and idle time then use the peak."
+        |run| one(run.figures.target.known());
+    Gauge "pytest_run_peak_active_tests" []
+        "The most tests that ran at once."
+        "Below the target, some slot never worked."
+        |run| timed(run, |c| c.peak_active);
+    Gauge "pytest_run_average_active_tests" []
+        "Tests running at once, averaged over the duration."
+        "The number of slots that the run really used."
+        |run| one(run.figures.concurrency.as_ref().and_then(|c| c.average_active));
+    Gauge "pytest_run_peak_queued_tests" []
+        "The most collected tests that were waiting to start."
+        "Usually one less than the number collected."
+        |run| timed(run, |c| c.peak_queued);
+    Gauge "pytest_run_active_slot_seconds" []
+        "Slot time spent running tests."
+        "The suite's size in time. Sum it with idle time to get utilization over many runs."
+        |run| timed(run, |c| c.area);
+    Gauge "pytest_run_idle_slot_seconds" []
+        "Slot time in which no test ran."
+        "Capacity that was paid for and not used."
+        |run| timed(run, |c| c.idle);
+    Gauge "pytest_run_utilization_ratio" []
+        "Active slot time over target times duration."
+        "From 0.9 the pool is full. Above 1 the target is too low. A starved runner also scores high."
+        |run| one(run.figures.utilization());
+    Gauge "pytest_run_underfill_seconds" []
+        "Time in which slots were idle although tests were queued."
+        "Time that another `--dist` mode may win back. Windows under the threshold are left out."
+        |run| one(run.figures.idle_split().map(|idle| idle.windows.sum));
+    Gauge "pytest_run_idle_by_cause_slot_seconds" ["cause"]
+        "Idle slot time by cause."
+        "`underfill`, `gaps` (windows under the threshold) and `drain` (nothing queued) sum to the idle total."
+        |run| each(run.figures.idle_split().into_iter().flat_map(|idle| {
+            [("underfill", Some(idle.underfill)), ("gaps", Some(idle.gaps)), ("drain", Some(idle.drain))]
+        }));
+    Gauge "pytest_run_phase_seconds" ["phase"]
+        "Time in each phase, summed over all attempts."
+        "Growing `setup` or `teardown` points at fixtures, growing `call` at the tests."
+        |run| each(Phase::ALL.map(Phase::name).into_iter().zip(run.figures.phases));
+    Gauge "pytest_run_attempts" ["outcome"]
+        "Test attempts by outcome."
+        "`passed`, `xpassed`, `skipped`, `xfailed`, `unfinished`, `rerun`, `failed` and `crashed`. Each rerun is an attempt."
+        |run| each(Outcome::ALL.map(|outcome| (outcome.name(), Some(run.figures.attempts.get(&outcome).copied().unwrap_or(0)))));
+    Gauge "pytest_run_collected_tests" []
+        "Tests that were due to run."
+        "From a plain reportlog, the distinct tests that did run."
+        |run| one(Some(run.figures.collected));
+    Gauge "pytest_run_exit_status" []
+        "pytest's exit status."
+        "Absent when the session never finished."
+        |run| one(run.figures.exit_status);
+    Gauge "pytest_run_complete" []
+        "1 if the whole suite ran, else 0."
+        "Leave runs with 0 out of averages and alerts."
+        |run| one(Some(run.figures.incomplete.is_none()));
+    Gauge "pytest_run_repairs" ["kind"]
+        "What the reader mended or skipped in the run's log."
+        "`garbled_line`, `cut_log`, `clock` and `inferred_end`. A clean log has no sample."
+        |run| each(run.figures.repairs.counts().map(|(kind, count)| (kind, Some(count))));
+    Histogram "pytest_run_underfill_window_seconds" []
+        "Lengths of the run's underfill windows."
+        "A few long windows mean stranded tests; many short ones mean delays between tests."
+        |run| histogram(run.figures.idle_split().map(|idle| &idle.windows));
+    Histogram "pytest_run_test_duration_seconds" []
+        "Lengths of the run's attempts."
+        "Never apply `rate` or `increase`: each run has its own series."
+        |run| histogram(run.figures.test_durations.as_ref());
+    Gauge "pytest_run_startup_seconds" []
+        "From the start of pytest's process to the first test. Recorded runs only."
+        "Every slot pays for it, and it grows with the number of workers."
+        |run| one(run.figures.startup);
+    Gauge "pytest_run_tests_over_idle_ceiling" []
+        "Tests and shared fixtures that waited longer than the idle ceiling. Recorded runs only."
+        "Absent when the ceiling is off, or run-queue time is unknown."
+        |run| one(run.figures.over_ceiling);
+    Gauge "pytest_run_test_time_seconds" ["state"]
+        "Time of tests and shared fixtures on a CPU, queued for one, and waiting. Recorded runs only."
+        "Much `runqueue` means too many workers for the runner; much `wait` means sleeps or slow services."
+        |run| each(run.figures.time.into_iter().flat_map(|time| {
+            [("cpu", Some(time.cpu)), ("runqueue", time.runqueue), ("wait", Some(time.wait))]
+        }));
+};
+
+pub(crate) const LIVE: &[Metric<Live>] = table! {
+    Gauge "pytest_live_active_tests" ["log"]
+        "Tests that are running now."
+        "A plain reportlog shows a test only once its set-up is over."
+        |live| each([(&*live.log, Some(live.progress.active))]);
+    Gauge "pytest_live_finished_tests" ["log"]
+        "Attempts that have ended."
+        "Flat while tests are active: they are slow, or hung."
+        |live| each([(&*live.log, Some(live.progress.finished))]);
+    Gauge "pytest_live_queued_tests" ["log"]
+        "Tests that have yet to start."
+        "Needs the recorder or `--collected`."
+        |live| each([(&*live.log, live.progress.queued)]);
+    Gauge "pytest_live_last_event_age_seconds" ["log"]
+        "Time since the run last logged anything."
+        "Longer than the slowest test: the run is hung."
+        |live| each([(&*live.log, Some(live.quiet))]);
+};
+
+pub(crate) const HEALTH: &[Metric<Health>] = table! {
+    Gauge "slotscope_build_info" ["version"]
+        "Always 1; its label is the server's version."
+        "Its presence shows that the server is scraped."
+        |_| info(vec![Some(env!("CARGO_PKG_VERSION"))]);
+    Counter "slotscope_runs_total" ["source"]
+        "Runs stored, from `file` or by `upload`."
+        "Copies of known runs are not counted."
+        |h| each([("file", Some(h.runs_from_files as f64)), ("upload", Some(h.runs_from_uploads as f64))]);
+    Counter "slotscope_log_errors_total" []
+        "Watched or uploaded logs that could not be read."
+        "The server's log names each."
+        |h| count(h.bad_logs);
+    Counter "slotscope_store_errors_total" []
+        "Failed reads and writes of the store."
+        "Usually a full disk."
+        |h| count(h.store_errors);
+    Counter "slotscope_refused_requests_total" ["code"]
+        "Requests that got an error status."
+        "401 is a wrong token; 413 and 503 are limits."
+        |h| each(h.refusals.iter().map(|(code, count)| (&**code, Some(*count as f64))));
+    Gauge "slotscope_watched_files" []
+        "Files being followed."
+        "0 means that no path matches a log yet."
+        |h| count(h.watched_files);
+    Gauge "slotscope_stored_runs" []
+        "Runs in the store."
+        "Their figures are kept for good."
+        |h| count(h.stored_runs);
+    Gauge "slotscope_stored_log_bytes" []
+        "Size of the compact logs in the store."
+        "At the budget, the oldest runs lose their detailed pages."
+        |h| count(h.stored_log_bytes);
+    Gauge "slotscope_exposed_runs" []
+        "Runs in this scrape."
+        "Each costs at most 64 series."
+        |h| count(h.exposed_runs);
+    Gauge "slotscope_backlog_runs" []
+        "Runs that no scrape has carried yet, and that this one had no room for."
+        "It drains by itself once Prometheus is back."
+        |h| count(h.backlog_runs);
+};
