@@ -1,0 +1,122 @@
+//! Options that several commands share.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::Args;
+
+use super::ci;
+use crate::ingest::Reader;
+use crate::metrics::Identity;
+use crate::model::{Labels, Options};
+
+#[derive(Args)]
+#[command(next_help_heading = "Analysis")]
+pub struct Analysis {
+    /// How many tests could run at once [default: recorded, else inferred]
+    #[arg(long, value_name = "N")]
+    target: Option<NonZeroU32>,
+    /// How many tests were due to run [default: recorded, else those that ran]
+    #[arg(long, value_name = "N")]
+    collected: Option<u32>,
+    /// The shortest window that counts as underfill [default: 0.1]
+    #[arg(long, value_name = "SECONDS", value_parser = Options::parse_seconds)]
+    underfill_threshold: Option<f64>,
+    /// The longest that a test or shared fixture may wait; 0 is off [default: as recorded, else 3]
+    #[arg(long, value_name = "SECONDS", value_parser = Options::parse_seconds)]
+    pub idle_ceiling: Option<f64>,
+    /// Markers that exempt a test from the ceiling [default: as recorded, else slow]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    exempt_markers: Option<Vec<String>>,
+    /// Shared fixtures that are exempt from the ceiling [default: as recorded]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    exempt_fixtures: Option<Vec<String>>,
+}
+
+impl Analysis {
+    pub fn reader(&self) -> Reader {
+        let options = Options {
+            target: self.target,
+            collected: self.collected,
+            underfill_threshold: self.underfill_threshold,
+            idle_ceiling: self.idle_ceiling,
+            exempt_markers: self.exempt_markers.clone(),
+            exempt_fixtures: self.exempt_fixtures.clone(),
+        };
+        Reader { options, ..Reader::default() }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Labels (by default as recorded, else from the CI's variables)")]
+pub struct Labelling {
+    /// The suite's name [default: the CI job's, else pytest]
+    #[arg(long)]
+    suite: Option<String>,
+    /// The branch
+    #[arg(long)]
+    branch: Option<String>,
+    /// The build that the run is part of
+    #[arg(long)]
+    build: Option<String>,
+    /// Which of the build's shards it is
+    #[arg(long)]
+    shard: Option<String>,
+    /// The commit
+    #[arg(long)]
+    commit: Option<String>,
+    /// A link to the CI job
+    #[arg(long)]
+    url: Option<String>,
+    /// A label of your own; repeatable
+    #[arg(long, value_name = "KEY=VALUE")]
+    label: Vec<String>,
+    /// Drop run_id and build from the metrics, and keep only the newest run of each suite, branch and shard
+    #[arg(long)]
+    latest_only: bool,
+}
+
+impl Labelling {
+    pub fn reader(&self, analysis: &Analysis) -> anyhow::Result<Reader> {
+        let mut labels = Labels::default();
+        for pair in &self.label {
+            let (name, value) = pair.split_once('=').context("--label takes KEY=VALUE")?;
+            labels.set(name, value)?;
+        }
+        let Self { suite, branch, build, shard, commit, url, .. } = self;
+        for (name, value) in
+            [("suite", suite), ("branch", branch), ("build", build), ("shard", shard), ("commit", commit), ("url", url)]
+        {
+            labels.set(name, value.as_deref().unwrap_or_default())?;
+        }
+        Ok(Reader { labels, fallback_labels: ci::labels(), ..analysis.reader() })
+    }
+
+    pub fn identity(&self) -> Identity {
+        if self.latest_only { Identity::LatestOnly } else { Identity::PerRun }
+    }
+}
+
+/// The server's token. It is never an argument, which other users could see.
+#[derive(Args)]
+pub struct Token {
+    /// A file that holds the server's token [default: $SLOTSCOPE_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+}
+
+impl Token {
+    pub fn read(&self) -> anyhow::Result<Option<String>> {
+        let Some(path) = &self.token_file else {
+            return Ok(std::env::var("SLOTSCOPE_TOKEN")
+                .ok()
+                .map(|token| token.trim().to_owned())
+                .filter(|token| !token.is_empty()));
+        };
+        let read = || std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(std::fs::File::open(path)?));
+        let token = read().with_context(|| path.display().to_string())?.trim().to_owned();
+        anyhow::ensure!(!token.is_empty(), "{}: the token file is empty", path.display());
+        Ok(Some(token))
+    }
+}

@@ -1,0 +1,106 @@
+//! The command line: arguments, CI variables and exit statuses.
+
+mod args;
+mod check;
+mod ci;
+mod console;
+mod inputs;
+mod push;
+mod recorder;
+mod report;
+mod serve;
+mod simulate;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
+use console::{Status, complain, to_stdout};
+
+use crate::export::{dashboards, reference};
+
+const EXAMPLES: &str = "\
+Examples:
+  pytest -n4 --slotscope                    record a run into slotscope.jsonl
+  slotscope report slotscope.jsonl          see where its slot time went
+  slotscope simulate slotscope.jsonl        predict other settings
+  slotscope serve slotscope.jsonl           publish it on http://127.0.0.1:9770/metrics
+
+Exit status: 0 done, 1 a gate failed, 2 bad usage or unreadable input, 3 the destination did not accept everything.";
+
+/// Shows where a pytest suite's parallel capacity goes.
+#[derive(Parser)]
+#[command(name = "slotscope", version, after_help = EXAMPLES, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Report(report::Report),
+    Serve(serve::Serve),
+    Push(push::Push),
+    Check(check::Check),
+    Simulate(simulate::Simulate),
+    /// Write the Grafana dashboards, their provisioning files and the alert rules into a folder
+    #[command(after_help = "Example:\n  slotscope dashboards ./grafana")]
+    Dashboards {
+        /// The folder; it is created if need be
+        dir: PathBuf,
+    },
+    /// Print the reference of all metrics, in Markdown
+    Metrics,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(slotscope completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    #[command(hide = true, subcommand)]
+    Recorder(recorder::Recorder),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let status = match Cli::try_parse() {
+        Ok(cli) => run(cli.command).unwrap_or_else(|error| complain(Status::BadInput, format_args!("{error:#}"))),
+        Err(error) if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            error.exit()
+        }
+        Err(error) => {
+            let message = error.to_string();
+            let lines = message
+                .lines()
+                .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more information"));
+            let words: Vec<_> = lines.flat_map(str::split_whitespace).skip(1).collect();
+            complain(Status::BadInput, format_args!("{} (see --help)", words.join(" ").replace(" tip:", ";")))
+        }
+    };
+    ExitCode::from(status as u8)
+}
+
+fn run(command: Command) -> anyhow::Result<Status> {
+    match command {
+        Command::Report(report) => return report.run(),
+        Command::Push(push) => return push.run(),
+        Command::Check(check) => return check.run(),
+        Command::Simulate(simulate) => return simulate.run(),
+        Command::Serve(serve) => serve.run()?,
+        Command::Recorder(recorder) => recorder.run()?,
+        Command::Metrics => to_stdout(false, reference::write)?,
+        Command::Dashboards { dir } => {
+            let files = dashboards::write(&dir).with_context(|| dir.display().to_string())?;
+            to_stdout(false, |out| files.iter().try_for_each(|file| writeln!(out, "{}", file.display())))?;
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "slotscope", &mut script);
+            to_stdout(false, |out| out.write_all(&script))?;
+        }
+    }
+    Ok(Status::Done)
+}

@@ -1,0 +1,5 @@
+//! The `slotscope` command.
+
+fn main() -> std::process::ExitCode {
+    slotscope::cli::main()
+}
