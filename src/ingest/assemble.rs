@@ -76,7 +76,7 @@ impl Assembler {
     }
 
     #[inline]
-    pub fn report(&mut self, report: Report) -> Result<(), Error> {
+    pub fn report(&mut self, report: &mut Report) -> Result<(), Error> {
         let worker = self.worker(report.worker.as_deref().unwrap_or_default())?;
         let test = self.turn_to(worker, &report.nodeid)?;
         let lane = &mut self.lanes[worker as usize];
@@ -86,7 +86,7 @@ impl Assembler {
             self.leave(before);
         }
         if self.lanes[worker as usize].current.is_none() {
-            self.open(worker, test, &report)?;
+            self.open(worker, test, report)?;
         }
         let lane = &mut self.lanes[worker as usize];
         let Some(open) = &mut lane.current else { unreachable!("an attempt was opened above") };
@@ -105,7 +105,7 @@ impl Assembler {
             lane.worker.crashed |= report.worker_died;
             lane.current = None;
         }
-        if let Some(recorded) = report.recorded {
+        if let Some(recorded) = report.recorded.take() {
             self.record(index, report.phase, *recorded);
         }
         Ok(())
@@ -192,7 +192,7 @@ impl Assembler {
     }
 
     /// Adds an attempt of a compact log as it stands. Returns false if it names a worker that the log does not.
-    pub fn restore(&mut self, settled: SettledAttempt) -> Result<bool, Error> {
+    pub fn restore(&mut self, settled: &mut SettledAttempt) -> Result<bool, Error> {
         if settled.attempt.worker as usize >= self.lanes.len() {
             return Ok(false);
         }
@@ -200,7 +200,7 @@ impl Assembler {
         let (index, test) = (self.attempts.len(), self.names.test(&settled.nodeid)?);
         self.attempts.push(Attempt { test, ..settled.attempt });
         self.names.tests.places[test as usize] = settled.place;
-        if let Some(traits) = settled.traits {
+        if let Some(traits) = settled.traits.take() {
             self.names.describe(test, traits.into_owned());
         }
         let bounded = |counters: Counters| counters.minus([Some(0); 10].into());

@@ -9,7 +9,7 @@ use super::sessions::Sessions;
 use super::{Error, Limit};
 
 /// Small enough that a chunk is still in a core's cache when its events are assembled.
-const CHUNK: usize = 512 << 10;
+const CHUNK: usize = 256 << 10;
 /// A log this short is not worth a thread, or a large buffer.
 const FIRST_CHUNK: usize = 64 << 10;
 /// Reading and assembling are serial, so more threads than this only wait.

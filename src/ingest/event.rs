@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::dialect::{Facts, HORIZON, Recorded, SettledAttempt};
-use super::members::{Members, string, text, without_non_finite};
-use super::skim::skim;
-use crate::model::{Nanos, Outcome, Phase, SECOND, nanos};
+use super::dialect::{Facts, Recorded, SettledAttempt};
+use super::members::{Key, Members, string, text, without_non_finite};
+use super::number::{digits, time};
+use super::skim::Skimmer;
+use crate::model::{Nanos, Outcome, Phase};
 
 /// The content of a JSON string, borrowed from its line where it can be.
 pub type Text<'a> = Cow<'a, [u8]>;
@@ -66,13 +67,13 @@ impl<'a> Batch<'a> {
     pub fn parse(text: &'a [u8]) -> Self {
         let events = Vec::with_capacity((text.len() / 400).min(4096));
         let mut batch = Self { text, events, lines: 0, has_records: false };
-        let mut rest = text;
+        let (mut rest, mut skimmer) = (text, Skimmer::default());
         while !rest.is_empty() {
             batch.lines += 1;
             let (length, understood) = if rest[0] == b'\n' {
                 (1, true)
-            } else if let Some((members, length)) = skim(rest) {
-                (length, batch.add(&members, |text| text).is_some())
+            } else if let Some((members, length)) = skimmer.skim(rest) {
+                (length, batch.add(members, |text| text).is_some())
             } else {
                 let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1);
                 (length, batch.add_unusual(&rest[..length]))
@@ -109,18 +110,22 @@ impl<'a> Batch<'a> {
     /// Adds a record's event, if it has one. `None` means that the record is malformed.
     #[inline(always)]
     fn add<'b>(&mut self, members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) -> Option<()> {
-        let failed = members.outcome == b"\"failed\"";
-        let event = match if members.subtest_kind.is_empty() { members.kind } else { members.subtest_kind } {
+        let failed = members[Key::Outcome] == b"\"failed\"";
+        let event = match if members[Key::SubtestKind].is_empty() {
+            members[Key::Kind]
+        } else {
+            members[Key::SubtestKind]
+        } {
             b"" => return Some(()),
             b"\"TestReport\"" => Some(Event::Report(report(members, keep)?)),
             b"\"SubTestReport\"" if failed => Some(Event::FailedSubtest(report(members, keep)?)),
             b"\"CollectReport\"" if failed => Some(Event::CollectionError),
             b"\"SessionStart\"" => Some(Event::SessionStart(session_start(members))),
-            b"\"SessionFinish\"" => Some(Event::SessionFinish(serde_json::from_slice(members.exitstatus).ok()?)),
-            b"\"Facts\"" => Some(Event::Facts(serde_json::from_slice(members.slotscope).ok()?)),
-            b"\"TestStart\"" => Some(Event::TestStart(keep(string(members.nodeid)?), time(members.start)?)),
-            b"\"Alive\"" => Some(Event::Alive(time(members.stop)?)),
-            b"\"Attempt\"" => Some(Event::Attempt(serde_json::from_slice(members.slotscope).ok()?, self.lines)),
+            b"\"SessionFinish\"" => Some(Event::SessionFinish(serde_json::from_slice(members[Key::Exitstatus]).ok()?)),
+            b"\"Facts\"" => Some(Event::Facts(serde_json::from_slice(members[Key::Slotscope]).ok()?)),
+            b"\"TestStart\"" => Some(Event::TestStart(keep(string(members[Key::Nodeid])?), time(members[Key::Start])?)),
+            b"\"Alive\"" => Some(Event::Alive(time(members[Key::Stop])?)),
+            b"\"Attempt\"" => Some(Event::Attempt(serde_json::from_slice(members[Key::Slotscope]).ok()?, self.lines)),
             _ => None,
         };
         self.has_records = true;
@@ -132,23 +137,24 @@ impl<'a> Batch<'a> {
 /// A session starts even if its facts cannot be read: its format version must still be seen.
 #[cold]
 fn session_start(members: &Members) -> Box<Facts> {
-    let format = || serde_json::from_slice::<serde_json::Value>(members.slotscope).ok()?["format"].as_u64();
-    let mut facts: Box<Facts> = serde_json::from_slice(members.slotscope)
+    let format = || serde_json::from_slice::<serde_json::Value>(members[Key::Slotscope]).ok()?["format"].as_u64();
+    let mut facts: Box<Facts> = serde_json::from_slice(members[Key::Slotscope])
         .unwrap_or_else(|_| Box::new(Facts { format: format().unwrap_or(0) as u32, ..Facts::default() }));
-    facts.session.pytest_version = string(members.pytest_version).map(|name| text(&name).chars().take(64).collect());
+    facts.session.pytest_version =
+        string(members[Key::PytestVersion]).map(|name| text(&name).chars().take(64).collect());
     facts
 }
 
 #[inline(always)]
 fn report<'a, 'b>(members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) -> Option<Report<'a>> {
-    let phase = match members.when {
+    let phase = match members[Key::When] {
         b"\"setup\"" => Some(Phase::Setup),
         b"\"call\"" => Some(Phase::Call),
         b"\"teardown\"" => Some(Phase::Teardown),
         b"\"???\"" => None,
         _ => return None,
     };
-    let outcome = match (members.outcome, members.wasxfail.is_empty()) {
+    let outcome = match (members[Key::Outcome], members[Key::Wasxfail].is_empty()) {
         _ if phase.is_none() => Outcome::Crashed,
         (b"\"passed\"", true) => Outcome::Passed,
         (b"\"passed\"", false) => Outcome::Xpassed,
@@ -158,17 +164,21 @@ fn report<'a, 'b>(members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) ->
         // Plugins that retry a test each have their own word for it.
         _ => Outcome::Rerun,
     };
-    let own_worker = string(members.worker_id);
-    let worker_died = phase.is_none() && own_worker.is_none() && !members.node.is_empty();
+    let own_worker = string(members[Key::WorkerId]);
+    let worker_died = phase.is_none() && own_worker.is_none() && !members[Key::Node].is_empty();
     Some(Report {
-        nodeid: keep(string(members.nodeid)?),
-        worker: own_worker.map(&keep).or_else(|| worker_of_node(members.node)),
+        nodeid: keep(string(members[Key::Nodeid])?),
+        worker: own_worker.map(&keep).or_else(|| worker_of_node(members[Key::Node])),
         phase,
         worker_died,
         outcome,
-        times: Times::parse([members.start, members.stop, members.duration]),
-        place: digits(members.item_index).and_then(|place| place.try_into().ok()),
-        recorded: if members.slotscope.is_empty() { None } else { serde_json::from_slice(members.slotscope).ok() },
+        times: Times::parse([members[Key::Start], members[Key::Stop], members[Key::Duration]]),
+        place: digits(members[Key::ItemIndex]),
+        recorded: if members[Key::Slotscope].is_empty() {
+            None
+        } else {
+            serde_json::from_slice(members[Key::Slotscope]).ok()
+        },
     })
 }
 
@@ -184,26 +194,4 @@ impl Times {
         let instant = |json| time(json).filter(|&at| at != 0);
         Self { start: instant(start), stop: instant(stop), duration: time(duration) }
     }
-}
-
-/// The value of one to eighteen digits.
-#[inline(always)]
-fn digits(text: &[u8]) -> Option<i64> {
-    if !(1..=18).contains(&text.len()) {
-        return None;
-    }
-    text.iter().try_fold(0, |value, byte| byte.is_ascii_digit().then(|| value * 10 + i64::from(byte - b'0')))
-}
-
-/// A JSON number of seconds. Plain decimals are converted exactly, without passing through a float.
-#[inline(always)]
-fn time(json: &[u8]) -> Option<Nanos> {
-    const SCALE: [i64; 10] = [SECOND, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
-    let exact = || {
-        let point = [10, 1].into_iter().find(|&at| json.get(at) == Some(&b'.'))?;
-        let (fraction, beyond) = json[point + 1..].split_at((json.len() - point - 1).min(9));
-        let whole = digits(&json[..point]).filter(|&whole| whole < HORIZON / SECOND)?;
-        beyond.iter().all(u8::is_ascii_digit).then_some(whole * SECOND + digits(fraction)? * SCALE[fraction.len()])
-    };
-    exact().or_else(|| Some(nanos(serde_json::from_slice(json).ok()?).clamp(-HORIZON, HORIZON)))
 }

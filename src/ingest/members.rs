@@ -8,48 +8,68 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
+/// A top-level key that matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Kind,
+    /// pytest-reportlog 0.4 names a subtest's type here.
+    SubtestKind,
+    Nodeid,
+    When,
+    Outcome,
+    Wasxfail,
+    Start,
+    Stop,
+    Duration,
+    WorkerId,
+    Node,
+    ItemIndex,
+    Exitstatus,
+    PytestVersion,
+    /// Whatever the compact dialect adds to a record.
+    Slotscope,
+}
+
+impl Key {
+    pub fn named(name: &[u8]) -> Option<Self> {
+        Some(match name {
+            b"$report_type" => Self::Kind,
+            b"_report_type" => Self::SubtestKind,
+            b"nodeid" => Self::Nodeid,
+            b"when" => Self::When,
+            b"outcome" => Self::Outcome,
+            b"wasxfail" => Self::Wasxfail,
+            b"start" => Self::Start,
+            b"stop" => Self::Stop,
+            b"duration" => Self::Duration,
+            b"worker_id" => Self::WorkerId,
+            b"node" => Self::Node,
+            b"item_index" => Self::ItemIndex,
+            b"exitstatus" => Self::Exitstatus,
+            b"pytest_version" => Self::PytestVersion,
+            b"slotscope" => Self::Slotscope,
+            _ => return None,
+        })
+    }
+}
+
 /// The JSON text of each member that matters; empty where the record lacks it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Members<'a> {
-    pub kind: &'a [u8],
-    /// pytest-reportlog 0.4 names a subtest's type here.
-    pub subtest_kind: &'a [u8],
-    pub nodeid: &'a [u8],
-    pub when: &'a [u8],
-    pub outcome: &'a [u8],
-    pub wasxfail: &'a [u8],
-    pub start: &'a [u8],
-    pub stop: &'a [u8],
-    pub duration: &'a [u8],
-    pub worker_id: &'a [u8],
-    pub node: &'a [u8],
-    pub item_index: &'a [u8],
-    pub exitstatus: &'a [u8],
-    pub pytest_version: &'a [u8],
-    /// Whatever the compact dialect adds to a record.
-    pub slotscope: &'a [u8],
+pub struct Members<'a>([&'a [u8]; Key::Slotscope as usize + 1]);
+
+impl<'a> std::ops::Index<Key> for Members<'a> {
+    type Output = &'a [u8];
+
+    fn index(&self, key: Key) -> &Self::Output {
+        &self.0[key as usize]
+    }
 }
 
 impl<'a> Members<'a> {
     #[inline(always)]
-    pub fn set(&mut self, key: &[u8], value: &'a [u8]) {
-        match key {
-            b"$report_type" => self.kind = value,
-            b"_report_type" => self.subtest_kind = value,
-            b"nodeid" => self.nodeid = value,
-            b"when" => self.when = value,
-            b"outcome" => self.outcome = value,
-            b"wasxfail" => self.wasxfail = value,
-            b"start" => self.start = value,
-            b"stop" => self.stop = value,
-            b"duration" => self.duration = value,
-            b"worker_id" => self.worker_id = value,
-            b"node" => self.node = value,
-            b"item_index" => self.item_index = value,
-            b"exitstatus" => self.exitstatus = value,
-            b"pytest_version" => self.pytest_version = value,
-            b"slotscope" => self.slotscope = value,
-            _ => {}
+    pub fn set(&mut self, key: Option<Key>, value: &'a [u8]) {
+        if let Some(key) = key {
+            self.0[key as usize] = value;
         }
     }
 
@@ -71,15 +91,26 @@ impl<'a> Visitor<'a> for Members<'a> {
     // Raw values are checked but not converted, so deep nesting, huge numbers and lone surrogates all pass.
     fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<Self, M::Error> {
         while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            self.set(&string(key.get().as_bytes()).unwrap_or_default(), value.get().as_bytes());
+            self.set(Key::named(&string(key.get().as_bytes()).unwrap_or_default()), value.get().as_bytes());
         }
         Ok(self)
     }
 }
 
 /// The content of a JSON string. It is UTF-8 unless it holds lone surrogates; [`text`] takes care of those.
-#[inline]
+#[inline(always)]
 pub fn string(json: &[u8]) -> Option<Cow<'_, [u8]>> {
+    let [b'"', content @ .., b'"'] = json else { return None };
+    let is_plain = if content.len() < 16 {
+        content.iter().all(|&byte| byte != b'\\')
+    } else {
+        memchr::memchr(b'\\', content).is_none()
+    };
+    if is_plain { Some(content.into()) } else { unescape(json).map(Cow::Owned) }
+}
+
+#[cold]
+fn unescape(json: &[u8]) -> Option<Vec<u8>> {
     struct Bytes;
     impl Visitor<'_> for Bytes {
         type Value = Vec<u8>;
@@ -93,11 +124,7 @@ pub fn string(json: &[u8]) -> Option<Cow<'_, [u8]>> {
         }
     }
 
-    let [b'"', content @ .., b'"'] = json else { return None };
-    if content.iter().fold(true, |plain, &byte| plain & (byte != b'\\')) {
-        return Some(content.into());
-    }
-    Deserializer::from_slice(json).deserialize_bytes(Bytes).ok().map(Cow::Owned)
+    Deserializer::from_slice(json).deserialize_bytes(Bytes).ok()
 }
 
 /// The result of [`string`] as text. Bytes that are not UTF-8 are spelled out, so that distinct ids stay distinct.

@@ -17,6 +17,8 @@ mod follow;
 mod identity;
 mod intern;
 mod members;
+mod number;
+mod scan;
 mod sessions;
 mod skim;
 

@@ -58,7 +58,7 @@ impl Sessions {
         self.written = since_epoch(written);
     }
 
-    pub fn accept(&mut self, batch: Batch) -> Result<(), Error> {
+    pub fn accept(&mut self, mut batch: Batch) -> Result<(), Error> {
         if batch.has_records {
             self.preamble = None;
         } else if let Some((length, start)) = &mut self.preamble {
@@ -68,7 +68,7 @@ impl Sessions {
                 return Err(not_a_log(start));
             }
         }
-        for event in batch.events {
+        for event in &mut batch.events {
             self.apply(event)?;
         }
         self.lines += batch.lines;
@@ -76,11 +76,11 @@ impl Sessions {
     }
 
     #[inline]
-    fn apply(&mut self, event: Event) -> Result<(), Error> {
+    fn apply(&mut self, event: &mut Event) -> Result<(), Error> {
         match event {
-            Event::Garbled(line) => return self.skip(self.lines + line),
+            Event::Garbled(line) => return self.skip(self.lines + *line),
             Event::Alive(at) => {
-                self.draft.iter_mut().for_each(|draft| draft.assembler.alive(at));
+                self.draft.iter_mut().for_each(|draft| draft.assembler.alive(*at));
                 return Ok(());
             }
             Event::SessionStart(_) => self.end_run()?,
@@ -90,17 +90,17 @@ impl Sessions {
         let draft = self.draft.get_or_insert_default();
         match event {
             Event::Report(report) => {
-                draft.id.get_or_insert_with(|| identity::from_report(&report));
+                draft.id.get_or_insert_with(|| identity::from_report(report));
                 draft.assembler.report(report)?;
             }
-            Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(*facts)?,
-            Event::SessionFinish(status) => draft.exit_status = Some(status),
-            Event::TestStart(nodeid, at) => draft.assembler.announce(&nodeid, at)?,
-            Event::FailedSubtest(parent) => draft.assembler.fail_subtest(&parent),
+            Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(std::mem::take(facts))?,
+            Event::SessionFinish(status) => draft.exit_status = Some(*status),
+            Event::TestStart(nodeid, at) => draft.assembler.announce(nodeid, *at)?,
+            Event::FailedSubtest(parent) => draft.assembler.fail_subtest(parent),
             Event::CollectionError => self.repairs.collection_errors = self.repairs.collection_errors.saturating_add(1),
             Event::Attempt(attempt, line) => {
-                if !(draft.facts.settled.is_some() && draft.assembler.restore(*attempt)?) {
-                    self.skip(self.lines + line)?;
+                if !(draft.facts.settled.is_some() && draft.assembler.restore(attempt)?) {
+                    self.skip(self.lines + *line)?;
                 }
             }
             Event::Garbled(_) | Event::Alive(_) => {}

@@ -1,0 +1,79 @@
+//! JSON numbers as counts and times.
+
+use super::dialect::HORIZON;
+use crate::model::{Nanos, SECOND, nanos};
+
+/// The value of one to nine digits.
+#[inline(always)]
+pub fn digits(text: &[u8]) -> Option<u32> {
+    let value =
+        || text.iter().try_fold(0, |value, byte| byte.is_ascii_digit().then(|| value * 10 + u32::from(byte - b'0')));
+    (1..=9).contains(&text.len()).then(value).flatten()
+}
+
+/// The value of the last `count` of eight bytes, from one to eight, if they are digits. All are converted at once.
+#[inline(always)]
+fn last_digits(bytes: &[u8; 8], count: usize) -> Option<i64> {
+    let values = (u64::from_le_bytes(*bytes) ^ 0x3030_3030_3030_3030) & u64::MAX << (64 - 8 * count);
+    if (values.wrapping_add(0x7676_7676_7676_7676) | values) & 0x8080_8080_8080_8080 != 0 {
+        return None;
+    }
+    let pairs = (values * 10 + (values >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours & 0xffff_ffff) * 10_000 + (fours >> 32)) as i64)
+}
+
+/// A number of seconds. Timestamps and short durations, which is nearly all, are converted without passing through a float.
+#[inline(always)]
+pub fn time(json: &[u8]) -> Option<Nanos> {
+    plain_decimal(json).or_else(|| Some(nanos(serde_json::from_slice(json).ok()?).clamp(-HORIZON, HORIZON)))
+}
+
+#[inline(always)]
+fn plain_decimal(json: &[u8]) -> Option<Nanos> {
+    const SCALE: [i64; 9] = [SECOND, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10];
+    // Python writes a duration under 0.0001 with an exponent.
+    let (json, is_tiny) = match json {
+        [mantissa @ .., b'e', b'-', b'0', b'5'] => (mantissa, true),
+        _ => (json, false),
+    };
+    let (whole, fraction) = match json {
+        [unit @ b'0'..=b'9', b'.', fraction @ ..] => (i64::from(unit - b'0'), fraction),
+        [b'1'..=b'3', _, _, _, _, _, _, _, _, _, b'.', fraction @ ..] => {
+            (i64::from(digits(&json[..2])?) * 100_000_000 + last_digits(json[2..].first_chunk()?, 8)?, fraction)
+        }
+        _ => return None,
+    };
+    let part = match fraction.split_first_chunk() {
+        Some((eight, beyond @ [ninth, ..])) if beyond.iter().all(u8::is_ascii_digit) => {
+            last_digits(eight, 8)? * 10 + i64::from(ninth - b'0')
+        }
+        _ if (1..=8).contains(&fraction.len()) => {
+            last_digits(json.last_chunk()?, fraction.len())? * SCALE[fraction.len()]
+        }
+        _ => return None,
+    };
+    Some(if is_tiny { (whole * SECOND + part) / 100_000 } else { whole * SECOND + part })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_exact_to_the_nanosecond() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let whole = if random.bool() { random.i64(0..10) } else { random.i64(1_000_000_000..4_000_000_000) };
+            let fraction: String = (0..random.usize(1..20)).map(|_| random.digit(10)).collect();
+            let expected = whole * SECOND + format!("{fraction:0<9.9}").parse::<i64>().unwrap();
+            assert_eq!(time(format!("{whole}.{fraction}").as_bytes()), Some(expected), "{whole}.{fraction}");
+        }
+        let others = ["4.7730000005685724e-05", "1.5e-05", "12", "-0.25", "1e300", "null", "\"1.5\""]
+            .map(|json| time(json.as_bytes()));
+        assert_eq!(
+            others,
+            [Some(47_730), Some(15_000), Some(12 * SECOND), Some(-SECOND / 4), Some(HORIZON), None, None]
+        );
+    }
+}

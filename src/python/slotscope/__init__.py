@@ -1,0 +1,1 @@
+"""The pytest plugin of slotscope. It records; the `slotscope` program does all the arithmetic."""
