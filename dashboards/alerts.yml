@@ -1,0 +1,60 @@
+groups:
+  - name: slotscope-trends
+    interval: 5m
+    rules:
+      - alert: PytestUtilizationFalling
+        expr: |-
+          quantile by (suite, branch) (0.5, (max by (suite, run_id, branch) (last_over_time(pytest_run_utilization_ratio[6h])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[6h])) > time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[6h])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[6h])) > 0)))
+          < 0.85 * quantile by (suite, branch) (0.5, (max by (suite, run_id, branch) (last_over_time(pytest_run_utilization_ratio[7d])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[7d])) <= time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[7d])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[7d])) > 0)))
+          and count by (suite, branch) (max by (suite, run_id, branch) (last_over_time(pytest_run_utilization_ratio[6h])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[6h])) > time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[6h])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[6h])) > 0)) >= 3
+          and count by (suite, branch) (max by (suite, run_id, branch) (last_over_time(pytest_run_utilization_ratio[7d])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[7d])) <= time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[7d])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[7d])) > 0)) >= 10
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.suite }} on {{ $labels.branch }} uses less of its slots than usual"
+          description: "The median of the last 6 hours is {{ $value | humanizePercentage }}. Look at idle time by cause."
+      - alert: PytestUnderfillRising
+        expr: |-
+          quantile by (suite, branch) (0.5, (max by (suite, run_id, branch) (last_over_time(pytest_run_underfill_seconds[6h])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[6h])) > time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[6h])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[6h])) > 0)))
+          > 2 * quantile by (suite, branch) (0.5, (max by (suite, run_id, branch) (last_over_time(pytest_run_underfill_seconds[7d])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[7d])) <= time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[7d])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[7d])) > 0))) + 10
+          and count by (suite, branch) (max by (suite, run_id, branch) (last_over_time(pytest_run_underfill_seconds[6h])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[6h])) > time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[6h])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[6h])) > 0)) >= 3
+          and count by (suite, branch) (max by (suite, run_id, branch) (last_over_time(pytest_run_underfill_seconds[7d])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[7d])) <= time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[7d])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[7d])) > 0)) >= 10
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.suite }} on {{ $labels.branch }} leaves slots idle while tests wait"
+          description: "The median of the last 6 hours is {{ $value | humanizeDuration }}. A recent run's report names the cause."
+      - alert: PytestDurationRising
+        expr: |-
+          quantile by (suite, branch) (0.5, (max by (suite, run_id, branch) (last_over_time(pytest_run_duration_seconds[6h])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[6h])) > time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[6h])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[6h])) > 0)))
+          > 1.2 * quantile by (suite, branch) (0.5, (max by (suite, run_id, branch) (last_over_time(pytest_run_duration_seconds[7d])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[7d])) <= time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[7d])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[7d])) > 0))) + 5
+          and count by (suite, branch) (max by (suite, run_id, branch) (last_over_time(pytest_run_duration_seconds[6h])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[6h])) > time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[6h])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[6h])) > 0)) >= 3
+          and count by (suite, branch) (max by (suite, run_id, branch) (last_over_time(pytest_run_duration_seconds[7d])) and on (suite, run_id) (((max by (suite, run_id, branch) (last_over_time(pytest_run_finish_timestamp_seconds[7d])) <= time() - 21600) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_complete[7d])) == 1) and on (suite, run_id) max by (suite, run_id, branch) (last_over_time(pytest_run_active_slot_seconds[7d])) > 0)) >= 10
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.suite }} on {{ $labels.branch }} is slower than usual"
+          description: "The median of the last 6 hours is {{ $value | humanizeDuration }}. Find the first slow run, and its commit, on the trends dashboard."
+  - name: slotscope-server
+    rules:
+      - alert: PytestRunHung
+        expr: |-
+          pytest_live_last_event_age_seconds > 600
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A run of {{ $labels.suite }} looks hung"
+          description: "{{ $labels.log }} has had no event for {{ $value | humanizeDuration }}. slotscope report names the test."
+      - alert: SlotscopeStoreFailing
+        expr: |-
+          increase(slotscope_store_errors_total[10m]) > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "slotscope cannot store runs"
+          description: "Uploads to {{ $labels.instance }} are being refused. Check its disk."
