@@ -1,7 +1,21 @@
 """The dashboards: what each panel asks, how to read it, and what to do about it."""
 
 import queries as q
-from panels import BUILD_LINK, SLOT_SECONDS, Json, Series, bars, choice, dashboard, lines, points, row, stat, table, text
+from panels import (
+    BUILD_LINK,
+    SLOT_SECONDS,
+    Json,
+    Series,
+    bars,
+    choice,
+    dashboard,
+    lines,
+    points,
+    row,
+    stat,
+    table,
+    text,
+)
 
 VARIABLES = [
     choice("suite", "label_values(pytest_run_info, suite)"),
@@ -11,9 +25,24 @@ VARIABLES = [
 
 # Title, metric, unit, and how to read it.
 HEADLINES = [
-    ("Duration", "duration_seconds", "s", "First test's start to last test's end. At a step up, look at that run's commit."),
-    ("Utilization", "utilization_ratio", "percentunit", "Share of slot time that ran tests. Under 90%, see idle time by cause."),
-    ("Idle slot time", "idle_slot_seconds", SLOT_SECONDS, "Capacity paid for and not used. If it grows, see idle time by cause."),
+    (
+        "Duration",
+        "duration_seconds",
+        "s",
+        "First test's start to last test's end. At a step up, look at that run's commit.",
+    ),
+    (
+        "Utilization",
+        "utilization_ratio",
+        "percentunit",
+        "Share of slot time that ran tests. Under 90%, see idle time by cause.",
+    ),
+    (
+        "Idle slot time",
+        "idle_slot_seconds",
+        SLOT_SECONDS,
+        "Capacity paid for and not used. If it grows, see idle time by cause.",
+    ),
     ("Underfill", "underfill_seconds", "s", "Time with idle slots while tests were queued. Try --dist worksteal."),
 ]
 
@@ -42,13 +71,29 @@ def trends() -> Json:
     }
     panels = [
         *(
-            stat(title, f"The latest complete run, and the median of the range. {about}", unit, {"latest": q.latest(metric), "usual": q.median(metric)})
+            stat(
+                title,
+                f"The latest complete run, and the median of the range. {about}",
+                unit,
+                {"latest": q.latest(metric), "usual": q.median(metric)},
+            )
             for title, metric, unit, about in HEADLINES
         ),
-        stat("Runs", "Point panels draw the newest runs in the range. To see more, raise the limit above.", "none", counts, 4),
+        stat(
+            "Runs",
+            "Point panels draw the newest runs in the range. To see more, raise the limit above.",
+            "none",
+            counts,
+            4,
+        ),
         row("Each run"),
         *(
-            points(f"{title} per run", f"{about} Incomplete runs are orange; click a point for its report.", unit, marked(metric))
+            points(
+                f"{title} per run",
+                f"{about} Incomplete runs are orange; click a point for its report.",
+                unit,
+                marked(metric),
+            )
             for title, metric, unit, about in HEADLINES
         ),
         points(
@@ -110,7 +155,13 @@ def trends() -> Json:
         row("Last 90 days"),
         *(
             {
-                **points(f"{title}, long range", f"Complete runs, averaged in 100 bins. {about}", unit, {"average": q.binned(metric)}, None),
+                **points(
+                    f"{title}, long range",
+                    f"Complete runs, averaged in 100 bins. {about}",
+                    unit,
+                    {"average": q.binned(metric)},
+                    None,
+                ),
                 "timeFrom": "90d",
             }
             for title, metric, unit, about in HEADLINES[:2]
@@ -123,7 +174,13 @@ def trends() -> Json:
             by("test_time_seconds", "state", "cpu", "runqueue", "wait"),
             width=8,
         ),
-        points("Start-up", "Process start to first test. Every slot pays it: trim imports and collection.", "s", marked("startup_seconds"), width=8),
+        points(
+            "Start-up",
+            "Process start to first test. Every slot pays it: trim imports and collection.",
+            "s",
+            marked("startup_seconds"),
+            width=8,
+        ),
         points(
             "Over the idle ceiling",
             "Tests and shared fixtures that waited too long. The run's report lists them: fix them, or mark them slow.",
@@ -132,7 +189,13 @@ def trends() -> Json:
             width=8,
         ),
         row("Runs in progress, in files that a server follows"),
-        lines("Active tests", "Below the worker count while tests are queued is underfill: read the run's report.", "none", {"{{log}}": live("active_tests")}, 8),
+        lines(
+            "Active tests",
+            "Below the worker count while tests are queued is underfill: read the run's report.",
+            "none",
+            {"{{log}}": live("active_tests")},
+            8,
+        ),
         lines(
             "Progress",
             "Finished should climb and queued should fall. If both are flat, look for a hung test.",
@@ -140,25 +203,45 @@ def trends() -> Json:
             {"finished {{log}}": live("finished_tests"), "queued {{log}}": live("queued_tests")},
             8,
         ),
-        lines("Time since the last event", "Past your slowest test's length, the run is hung: stop it.", "s", {"{{log}}": live("last_event_age_seconds")}, 8),
+        lines(
+            "Time since the last event",
+            "Past your slowest test's length, the run is hung: stop it.",
+            "s",
+            {"{{log}}": live("last_event_age_seconds")},
+            8,
+        ),
     ]
     limit = text("limit", "1000", "The most runs that a point panel draws.")
-    return dashboard("trends", "Is the suite getting slower, emptier or more lopsided?", "24h", [*VARIABLES, limit], panels)
+    return dashboard(
+        "trends", "Is the suite getting slower, emptier or more lopsided?", "24h", [*VARIABLES, limit], panels
+    )
 
 
 def build() -> Json:
     duration = q.shards("duration_seconds")
     info = q.of_build("info", by=", commit, url")
     panels = [
-        stat("Duration", "The longest shard's. To shorten it, move tests off the straggler.", "s", {"build": q.LONGEST}),
+        stat(
+            "Duration", "The longest shard's. To shorten it, move tests off the straggler.", "s", {"build": q.LONGEST}
+        ),
         stat(
             "Utilization",
             "Test time over all slots of all shards. If it is below the shards' own, rebalance them.",
             "percentunit",
             {"build": q.BUILD_UTILIZATION},
         ),
-        stat("Lost to skew", "Slot time of shards that finished early. Split by recorded durations.", SLOT_SECONDS, {"build": f"sum({q.SKEW})"}),
-        stat("Straggler", "The shard that the build waited for. Start with its report.", "s", {"{{name}}": q.named(f"topk(1, {duration})")}),
+        stat(
+            "Lost to skew",
+            "Slot time of shards that finished early. Split by recorded durations.",
+            SLOT_SECONDS,
+            {"build": f"sum({q.SKEW})"},
+        ),
+        stat(
+            "Straggler",
+            "The shard that the build waited for. Start with its report.",
+            "s",
+            {"{{name}}": q.named(f"topk(1, {duration})")},
+        ),
         stat(
             "Shards",
             "A retried shard counts once. With any incomplete, the figures cover only what ran: rerun it.",
@@ -166,8 +249,18 @@ def build() -> Json:
             {"all": f"count({q.SHARDS})", "incomplete": f"sum(1 - {q.shards('complete')})"},
             4,
         ),
-        bars("Duration by shard", "The bars should be level. If not, split by recorded durations.", "s", {"{{name}}": q.named(duration)}),
-        bars("Skew by shard", "What each shard's slots lost by finishing early. Give the top ones more tests.", SLOT_SECONDS, {"{{name}}": q.named(q.SKEW)}),
+        bars(
+            "Duration by shard",
+            "The bars should be level. If not, split by recorded durations.",
+            "s",
+            {"{{name}}": q.named(duration)},
+        ),
+        bars(
+            "Skew by shard",
+            "What each shard's slots lost by finishing early. Give the top ones more tests.",
+            SLOT_SECONDS,
+            {"{{name}}": q.named(q.SKEW)},
+        ),
         table(
             "Shards side by side",
             "Low utilization is a problem inside a shard: follow run_id. High skew is one between them: rebalance.",
@@ -196,11 +289,40 @@ def health() -> Json:
 
     versions = 'count by (version) (slotscope_build_info{instance=~"$instance"})'
     panels = [
-        stat("Servers", "Scraped servers by version. With no data, check Prometheus's targets.", "none", {"{{version}}": versions}, 6),
-        stat("Stored runs", "Their figures are kept for good. If this falls, check the data volume.", "none", {"runs": now("stored_runs")}, 6),
-        stat("Stored logs", "At the budget, old runs lose their reports. Raise --log-budget to keep more.", "bytes", {"logs": now("stored_log_bytes")}, 6),
-        stat("Followed files", "0 on a server that should follow logs: check its paths.", "none", {"files": now("watched_files")}, 6),
-        lines("Runs stored per hour", "If this drops to 0 while CI is busy, check the push step and the token.", "none", {"{{source}}": hourly("runs", "source")}),
+        stat(
+            "Servers",
+            "Scraped servers by version. With no data, check Prometheus's targets.",
+            "none",
+            {"{{version}}": versions},
+            6,
+        ),
+        stat(
+            "Stored runs",
+            "Their figures are kept for good. If this falls, check the data volume.",
+            "none",
+            {"runs": now("stored_runs")},
+            6,
+        ),
+        stat(
+            "Stored logs",
+            "At the budget, old runs lose their reports. Raise --log-budget to keep more.",
+            "bytes",
+            {"logs": now("stored_log_bytes")},
+            6,
+        ),
+        stat(
+            "Followed files",
+            "0 on a server that should follow logs: check its paths.",
+            "none",
+            {"files": now("watched_files")},
+            6,
+        ),
+        lines(
+            "Runs stored per hour",
+            "If this drops to 0 while CI is busy, check the push step and the token.",
+            "none",
+            {"{{source}}": hourly("runs", "source")},
+        ),
         lines(
             "Runs on /metrics",
             "A backlog follows an outage of Prometheus and drains by itself. If it stays, lower --expose-for.",
@@ -213,7 +335,12 @@ def health() -> Json:
             "none",
             {"unreadable logs": hourly("log_errors"), "store": hourly("store_errors")},
         ),
-        lines("Refused requests per hour", "401: check the token. 413: raise --max-upload. 503: too many at once.", "none", {"{{code}}": hourly("refused_requests", "code")}),
+        lines(
+            "Refused requests per hour",
+            "401: check the token. 413: raise --max-upload. 503: too many at once.",
+            "none",
+            {"{{code}}": hourly("refused_requests", "code")},
+        ),
     ]
     instance = choice("instance", "label_values(slotscope_build_info, instance)", many=True)
     return dashboard("health", "Is the slotscope server losing anything?", "6h", [instance], panels)

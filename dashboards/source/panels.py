@@ -11,7 +11,11 @@ SLOT_SECONDS = "suffix: slot-s"
 # Told apart without red and green. Orange is kept for what needs attention.
 COLOURS = ["blue", "purple", "yellow", "text"]
 ATTENTION = {"incomplete", "failed", "underfill", "runqueue"}
-REPORT_LINK = {"title": "Open this run's report", "url": "${server:raw}/runs/${__data.fields.run_id}", "targetBlank": True}
+REPORT_LINK = {
+    "title": "Open this run's report",
+    "url": "${server:raw}/runs/${__data.fields.run_id}",
+    "targetBlank": True,
+}
 BUILD_LINK = {
     "title": "Open this build",
     "url": "/d/slotscope-build?var-build=${__data.fields.build:percentencode}&${suite:queryparam}"
@@ -28,7 +32,10 @@ def reference(number: int) -> str:
 
 
 def override(matcher: str, options: str, properties: Json) -> Json:
-    return {"matcher": {"id": matcher, "options": options}, "properties": [{"id": k, "value": v} for k, v in properties.items()]}
+    return {
+        "matcher": {"id": matcher, "options": options},
+        "properties": [{"id": k, "value": v} for k, v in properties.items()],
+    }
 
 
 def panel(kind: str, title: str, about: str, unit: str, series: Series, size: tuple[int, int], query: Json) -> Json:
@@ -38,7 +45,10 @@ def panel(kind: str, title: str, about: str, unit: str, series: Series, size: tu
         "description": about,
         "datasource": SOURCE,
         "gridPos": {"w": size[0], "h": size[1]},
-        "fieldConfig": {"defaults": {"unit": unit, "min": 0, "color": {"mode": "fixed", "fixedColor": "blue"}}, "overrides": []},
+        "fieldConfig": {
+            "defaults": {"unit": unit, "min": 0, "color": {"mode": "fixed", "fixedColor": "blue"}},
+            "overrides": [],
+        },
         "targets": [
             {"refId": reference(number), "datasource": SOURCE, "expr": expr, "legendFormat": name, **query}
             for number, (name, expr) in enumerate(series.items())
@@ -104,7 +114,11 @@ def table(title: str, about: str, labels: list[str], columns: dict[str, tuple[st
         "indexByName": {name: number for number, name in enumerate(order)},
         "renameByName": renames,
     }
-    transformations = [{"id": "merge", "options": {}}, {"id": "organize", "options": organize}, *[TO_TIME] * ("finished" in labels)]
+    transformations = [
+        {"id": "merge", "options": {}},
+        {"id": "organize", "options": organize},
+        *[TO_TIME] * ("finished" in labels),
+    ]
     return {**result, "options": {"sortBy": [{"displayName": sort, "desc": True}]}, "transformations": transformations}
 
 
@@ -120,7 +134,13 @@ def choice(name: str, query: str, *, many: bool = False, **more: object) -> Json
 
 
 def text(name: str, value: str, about: str) -> Json:
-    return {"type": "textbox", "name": name, "description": about, "query": value, "current": {"text": value, "value": value}}
+    return {
+        "type": "textbox",
+        "name": name,
+        "description": about,
+        "query": value,
+        "current": {"text": value, "value": value},
+    }
 
 
 def dashboard(name: str, about: str, since: str, variables: list[Json], panels: list[Json]) -> Json:

@@ -2,7 +2,7 @@
 
 use crate::model::{Bucket, Histogram, Nanos, nanos, seconds};
 
-// Each bound is one more series per run, and together with the gauges these fill the budget of 64.
+// Each bound is one more series per run, and together with the gauges they must stay within 64.
 pub const TEST_DURATION: [f64; 12] = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0];
 pub const UNDERFILL_WINDOW: [f64; 8] = [0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 120.0, 600.0];
 

@@ -4,8 +4,8 @@ use foldhash::{HashSet, HashSetExt};
 
 use crate::model::{Counters, Nanos, Run, TimeSplit, seconds};
 
-/// How far the sampler's view can lag: a few of its ticks.
-const SAMPLING_SLACK: Nanos = 50_000_000;
+/// The sampler has to have watched for this long before what it did not see counts as evidence.
+const CONCLUSIVE: Nanos = 200_000_000;
 
 /// Splits the wall time that `used` covers. The parts sum to it, so work done on several CPUs at once counts once.
 ///
@@ -17,13 +17,15 @@ pub fn split(used: Counters) -> TimeSplit {
         None => used.wall - cpu,
         Some((thread_runqueue, process_runqueue)) => {
             let asleep = used.wall - used.thread_cpu - thread_runqueue;
-            let seen_asleep = used.sampled_idle + used.sampled_helped;
-            let wait = match seen_asleep {
+            match used.sampled_idle + used.sampled_helped {
+                // Time that a hypervisor takes from a running thread is on no counter, but the sampler sees it runnable.
+                0 if used.sampled_busy >= CONCLUSIVE => 0,
                 0 => asleep.min(used.wall - cpu - process_runqueue),
-                _ => (i128::from(asleep) * i128::from(used.sampled_idle) / i128::from(seen_asleep)) as Nanos,
-            };
-            // Time that a hypervisor takes from a running thread is on no counter, but the sampler sees the thread runnable.
-            wait.min(used.wall - used.sampled_busy * 4 / 5 + SAMPLING_SLACK)
+                seen_asleep => {
+                    let wait = i128::from(asleep) * i128::from(used.sampled_idle) / i128::from(seen_asleep);
+                    (wait as Nanos).min(2 * used.sampled_idle + CONCLUSIVE)
+                }
+            }
         }
     }
     .clamp(0, used.wall);

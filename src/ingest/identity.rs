@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use super::event::{Report, Times};
 use crate::model::{Labels, Nanos};
 
-/// The id of a run with this first report, unless another run could have written the very same one.
+/// The id of a run that has this report, unless its clock stood still, so that another run could have the same one.
 pub fn from_report(report: &Report) -> Option<String> {
     let moved = |times: &Times| times.start != times.stop || times.duration.is_some_and(|duration| duration != 0);
     // With pytest's own times, a recording and a reportlog of one run get one id.

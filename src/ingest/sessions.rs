@@ -17,8 +17,9 @@ const PATIENCE: usize = 1 << 20;
 struct Draft {
     facts: Facts,
     assembler: Assembler,
-    /// The id that its first report gave, once there has been one.
-    id: Option<Option<String>>,
+    id: Option<String>,
+    /// Its first report could give no id, because the clock stood still.
+    began_frozen: bool,
     exit_status: Option<i32>,
 }
 
@@ -90,7 +91,10 @@ impl Sessions {
         let draft = self.draft.get_or_insert_default();
         match event {
             Event::Report(report) => {
-                draft.id.get_or_insert_with(|| identity::from_report(report));
+                if draft.id.is_none() {
+                    draft.id = identity::from_report(report);
+                    draft.began_frozen |= draft.id.is_none();
+                }
                 draft.assembler.report(report)?;
             }
             Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(std::mem::take(facts))?,
@@ -130,9 +134,11 @@ impl Sessions {
             None => {
                 let run = draft.assembler.finish()?;
                 let last_end = run.attempts.iter().map(|attempt| attempt.end).max();
+                // Under a frozen clock, a test that moves it does so alike in every run.
+                let id = draft.id.filter(|_| !draft.began_frozen || run.timing == Timing::Timed);
                 let time = session.session_start.unwrap_or(self.written);
                 Run {
-                    id: draft.id.flatten().unwrap_or_else(|| identity::from_circumstances(&labels, time, self.runs)),
+                    id: id.unwrap_or_else(|| identity::from_circumstances(&labels, time, self.runs)),
                     finished_at: last_end.filter(|_| run.timing == Timing::Timed).unwrap_or(self.written).max(0),
                     ..run
                 }
@@ -172,7 +178,7 @@ impl Sessions {
         let (active, finished, started) = draft.assembler.progress();
         let collected = self.reader.options.collected.or(draft.facts.session.selected);
         Some(Progress {
-            run_id: draft.id.clone().flatten(),
+            run_id: draft.id.clone(),
             labels: self.labels(draft).ok()?,
             active: active as u32,
             finished: finished as u32,

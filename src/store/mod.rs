@@ -144,3 +144,6 @@ impl Store {
             .collect()
     }
 }
+
+#[cfg(test)]
+mod tests;

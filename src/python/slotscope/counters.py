@@ -38,4 +38,7 @@ class Counters:
             children = getrusage(RUSAGE_CHILDREN)
             reaped = int((children.ru_utime + children.ru_stime) * 1e9)
         now += Real.epoch
-        return now, f"[{now},{thread_cpu},{process_cpu},{reaped},{own_queue},{all_queues},{busy},{helped},{idle},{descendants}]"
+        return (
+            now,
+            f"[{now},{thread_cpu},{process_cpu},{reaped},{own_queue},{all_queues},{busy},{helped},{idle},{descendants}]",
+        )

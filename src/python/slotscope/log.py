@@ -65,7 +65,9 @@ class Log:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         with self.trouble:
             config, limit = session.config, None
-            if hasattr(config.option, "max_asyncio_tasks") and any(item.get_closest_marker(COOPERATIVE) for item in session.items):
+            if hasattr(config.option, "max_asyncio_tasks") and any(
+                item.get_closest_marker(COOPERATIVE) for item in session.items
+            ):
                 limit = int(config.option.max_asyncio_tasks or config.getini("max_asyncio_tasks"))
             selected = len({item.nodeid for item in session.items})
             self.learn(collection_end=Real.now(), selected=selected, dist="no", asyncio_limit=limit)

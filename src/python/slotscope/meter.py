@@ -33,7 +33,10 @@ def traits(markers: tuple[str, ...], group: str | None, fixtures: tuple[str, ...
 
 def group_of(item: pytest.Item) -> str:
     """The name that xdist gives a test's groups together."""
-    names = {str(mark.args[0] if mark.args else mark.kwargs.get("name", "default")) for mark in item.iter_markers("xdist_group")}
+    names = {
+        str(mark.args[0] if mark.args else mark.kwargs.get("name", "default"))
+        for mark in item.iter_markers("xdist_group")
+    }
     return "_".join(sorted(names))
 
 
@@ -75,9 +78,13 @@ class Meter:
             with self.trouble:
                 markers = tuple([mark.name for mark in item.iter_markers()])
                 group = group_of(item) if "xdist_group" in markers else None
-                fixtures = tuple([self.shared[name] for name in getattr(item, "fixturenames", ()) if name in self.shared])
+                fixtures = tuple(
+                    [self.shared[name] for name in getattr(item, "fixturenames", ()) if name in self.shared]
+                )
                 self.cooperative = COOPERATIVE in markers and hasattr(item, "start_setup")
-                self.finish(item, "setup", start, stop, f'"counters":{counters},"traits":{traits(markers, group, fixtures)},')
+                self.finish(
+                    item, "setup", start, stop, f'"counters":{counters},"traits":{traits(markers, group, fixtures)},'
+                )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -96,7 +103,9 @@ class Meter:
             return (yield)
         finally:
             stop, counters = self.read()
-            self.finish(item, "teardown", start, stop, f'"counters":{counters},' if self.alone and self.item is item else "")
+            self.finish(
+                item, "teardown", start, stop, f'"counters":{counters},' if self.alone and self.item is item else ""
+            )
             self.item = None
 
     @pytest.hookimpl(wrapper=True)

@@ -20,8 +20,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("slotscope", "Record every run.", type="bool", default=False)
     parser.addini("slotscope_log", "The file to record into, relative to the rootdir.", default="")
     parser.addini("slotscope_idle_ceiling", "The longest that a test or shared fixture may wait.", default="3")
-    parser.addini("slotscope_strict", "Record every run, and fail one that breaches the ceiling.", type="bool", default=False)
-    parser.addini("slotscope_exempt_markers", "Markers that exempt a test from the ceiling.", type="args", default=["slow"])
+    parser.addini(
+        "slotscope_strict", "Record every run, and fail one that breaches the ceiling.", type="bool", default=False
+    )
+    parser.addini(
+        "slotscope_exempt_markers", "Markers that exempt a test from the ceiling.", type="args", default=["slow"]
+    )
     parser.addini("slotscope_exempt_fixtures", "Shared fixtures that are exempt from the ceiling.", type="args")
 
 
@@ -30,7 +34,9 @@ def pytest_configure(config: pytest.Config) -> None:
     strict = config.getoption("slotscope_strict") or config.getini("slotscope_strict")
     asked = config.getoption("slotscope") or config.getini("slotscope") or log or ceiling or strict
     # These run no test, and would only overwrite the last real log.
-    if not asked or any(config.getoption(name, False) for name in ("collectonly", "showfixtures", "show_fixtures_per_test")):
+    if not asked or any(
+        config.getoption(name, False) for name in ("collectonly", "showfixtures", "show_fixtures_per_test")
+    ):
         return
     if log is None and config.getini("slotscope_log"):
         log = config.rootpath / config.getini("slotscope_log")

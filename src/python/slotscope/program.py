@@ -53,7 +53,12 @@ class Sampler:
         try:
             # In a session of its own, it outlives a kill of pytest's process group just long enough to log the time.
             subprocess.run(
-                command, stdin=listener, stdout=self.totals, stderr=subprocess.DEVNULL, start_new_session=True, check=True
+                command,
+                stdin=listener,
+                stdout=self.totals,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+                check=True,
             )
         finally:
             Real.close(listener)

@@ -97,20 +97,22 @@ class Recorder:
             self.show(f"Warning: slotscope had trouble recording: {self.trouble.first}", yellow=True)
         if not (self.settings.strict and self.settings.idle_ceiling and session.exitstatus == pytest.ExitCode.OK):
             return
-        status = None if self.trouble.first else self.ask("check")
+        status = None if self.trouble.first else self.ask("check", lines=1)
         # Only Linux can tell waiting from queueing, so only there is a run that cannot be judged a fault.
         if status == 1 or (status != 0 and sys.platform == "linux"):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
             reason = "was breached" if status == 1 else "cannot be judged"
             self.show(f"--slotscope-strict: the idle ceiling {reason}", rule=True, red=True)
 
-    def ask(self, command: str) -> int | None:
+    def ask(self, command: str, lines: int | None = None) -> int | None:
         """Shows what a command says of the log, and returns its exit status."""
         if self.program and self.log:
             with self.trouble:
                 terminal = self.config.pluginmanager.get_plugin("terminalreporter")
-                done = program.run(self.program, command, self.settings.path, colour=bool(terminal and terminal.hasmarkup))
-                self.show((done.stdout + done.stderr).rstrip())
+                done = program.run(
+                    self.program, command, self.settings.path, colour=bool(terminal and terminal.hasmarkup)
+                )
+                self.show("\n".join((done.stdout + done.stderr).splitlines()[:lines]))
                 return done.returncode
         return None
 

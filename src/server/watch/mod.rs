@@ -118,3 +118,6 @@ fn matches(path: &Path) -> Vec<PathBuf> {
     };
     found.into_iter().flat_map(files).collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,2 @@
+// Stands in for @grafana/runtime, which the result transformer needs only for exemplars.
+export const getDataSourceSrv = () => ({});

@@ -1,0 +1,87 @@
+"""The generated files, the alert rules and the examples."""
+
+import json
+import shutil
+import sys
+
+import yaml
+from harness import ROOT, TOOLS, succeed
+
+PROMTOOL = TOOLS / "servers/bin/promtool"
+
+
+def test_the_committed_dashboards_are_current(tmp_path):
+    succeed(sys.executable, ROOT / "dashboards/source/generate.py", tmp_path)
+    generated = {file.name: file.read_text() for file in tmp_path.iterdir()}
+    assert len(generated) == 4 and generated == {name: (ROOT / "dashboards" / name).read_text() for name in generated}
+
+
+def history(suite, recent, complete=1):
+    """Twelve usual runs an hour apart; then, from hour 20, three with these figures. Each is on show for 15 minutes."""
+    usual = {
+        "duration_seconds": 100,
+        "utilization_ratio": 0.9,
+        "underfill_seconds": 2,
+        "complete": 1,
+        "active_slot_seconds": 9,
+    }
+    for hour in [*range(1, 13), 20, 21, 22]:
+        figures = {
+            **usual,
+            "finish_timestamp_seconds": hour * 3600,
+            **({**recent, "complete": complete} if hour >= 20 else {}),
+        }
+        for name, value in figures.items():
+            yield {
+                "series": f'pytest_run_{name}{{suite="{suite}",branch="main",run_id="{hour}"}}',
+                "values": f"_x{hour * 12} {value}x2",
+            }
+
+
+def test_alerts_fire_on_drift_and_not_on_incomplete_runs(tmp_path):
+    worse = {"duration_seconds": 150, "utilization_ratio": 0.5, "underfill_seconds": 40}
+    series = [*history("worse", worse), *history("killed", worse, 0), *history("steady", {"duration_seconds": 110})]
+    series += [
+        {"series": 'pytest_live_last_event_age_seconds{suite="hung",branch="main"}', "values": "0+300x300"},
+        {"series": 'pytest_live_last_event_age_seconds{suite="busy",branch="main"}', "values": "5x300"},
+        {"series": 'slotscope_store_errors_total{instance="full"}', "values": "0x260 1+1x40"},
+    ]
+    firing = {
+        "PytestUtilizationFalling": 'suite="worse"',
+        "PytestUnderfillRising": 'suite="worse"',
+        "PytestDurationRising": 'suite="worse"',
+        "PytestRunHung": 'suite="hung"',
+        "SlotscopeStoreFailing": 'instance="full"',
+    }
+    expr = 'count by (alertname, suite, instance) (ALERTS{alertstate="firing"})'
+    samples = [{"labels": f'{{alertname="{name}",{label}}}', "value": 1} for name, label in firing.items()]
+    checks = [
+        {"expr": expr, "eval_time": "23h", "exp_samples": samples},
+        {"expr": expr, "eval_time": "21h30m", "exp_samples": samples[3:4]},
+    ]
+    tests = [{"interval": "5m", "input_series": series, "promql_expr_test": checks}]
+    (tmp_path / "test.yml").write_text(
+        json.dumps({"rule_files": [str(ROOT / "dashboards/alerts.yml")], "evaluation_interval": "5m", "tests": tests})
+    )
+    assert "SUCCESS" in succeed(PROMTOOL, "test", "rules", tmp_path / "test.yml")
+
+
+def test_the_examples_are_valid(tmp_path):
+    examples = ROOT / "examples"
+    compose = succeed(
+        TOOLS / "conda/bin/docker-compose",
+        "-f",
+        examples / "compose/compose.yml",
+        "config",
+        env={"SLOTSCOPE_TOKEN": "t"},
+    )
+    stages = (examples / "compose/Dockerfile").read_text()
+    assert all(
+        f" AS {service['build']['target']}\n" in stages for service in yaml.safe_load(compose)["services"].values()
+    )
+    assert succeed(TOOLS / "conda/bin/actionlint", examples / "ci/github-actions.yml") == ""
+    for file in (examples / "compose/prometheus.yml", ROOT / "dashboards/alerts.yml"):
+        shutil.copy(file, tmp_path)
+    assert "5 rules found" in succeed(PROMTOOL, "check", "config", tmp_path / "prometheus.yml")
+    assert all(yaml.safe_load(file.read_text()) for file in examples.rglob("*.yml"))
+    assert "underfilled" in succeed(ROOT / "target/debug/examples/utilization", examples / "skewed.jsonl")

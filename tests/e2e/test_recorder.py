@@ -1,0 +1,221 @@
+"""The pytest plugin, in real runs. This file needs only the packages of requirements-recorder.txt."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from harness import SLOTSCOPE, Process, pytest_command, report, run, until
+
+SLEEPS = """
+    @pytest.mark.parametrize("n", range({}))
+    def test_sleep(n):
+        time.sleep(0.2)
+"""
+
+
+def about(seconds):
+    """A sleep ends late on a busy machine, but never early."""
+    return pytest.approx(seconds + 0.09, abs=0.1)
+
+
+def by_name(log):
+    return {test["nodeid"].split("::")[-1]: test for test in report(log)["tests"]}
+
+
+def samplers(process):
+    def command(path):
+        try:
+            return path.read_bytes()
+        except OSError:
+            return b""
+
+    return [path for path in Path("/proc").glob("[0-9]*/cmdline") if f"sample\0{process}\0".encode() in command(path)]
+
+
+def test_it_is_inert_unless_asked_and_the_ini_file_can_ask(suite):
+    suite.write("def test_it(request): assert not request.config.pluginmanager.has_plugin('slotscope-recorder')")
+    assert "slotscope" not in suite.run() and not suite.log.exists()
+    suite.write("def test_it(): pass")
+    output = suite.run(
+        "-o",
+        "slotscope=true",
+        "--junitxml=junit.xml",
+        env={"PATH": "/usr/bin", "GITHUB_ACTIONS": "1", "GITHUB_JOB": "unit"},
+    )
+    assert output.index("1 passed") < output.index("Utilization")
+    assert report(suite.log)["labels"] == {"suite": "unit"}
+    assert "counters" not in (suite.folder / "junit.xml").read_text()
+
+
+@pytest.mark.parametrize("options", [[], ["-n2"]])
+def test_the_figures_equal_a_reportlogs(suite, options):
+    suite.write(SLEEPS.format(4) + "    def test_fails():\n        print('SECRET')\n        assert 'SECRET' == 0\n")
+    suite.run(*options, "--slotscope", "--report-log=plain.jsonl", status=1)
+    ours, plain = report(suite.log), report(suite.folder / "plain.jsonl")
+    assert ours["run_id"] == plain["run_id"] and ours["target"]["source"] == "recorded"
+    assert 0 < ours["session"]["startup_seconds"] < 30 and "SECRET" not in suite.log.read_text()
+    assert ours["session"]["duration_seconds"] == pytest.approx(plain["session"]["duration_seconds"], abs=0.02)
+    for key, value in plain["summary"].items():
+        assert value is None or ours["summary"][key] == pytest.approx(value, abs=0.04), key
+
+
+def test_idle_workers_count(suite):
+    suite.write(SLEEPS.format(3))
+    suite.run("-n6", "--slotscope")
+    figures = report(suite.log)
+    assert figures["target"]["configured"] == 6 and 0.3 < figures["summary"]["concurrency_utilization"] <= 0.5
+
+
+def test_tests_that_exitfirst_never_reached_stay_queued(suite):
+    suite.write("    def test_fails(): assert False\n" + SLEEPS.format(5))
+    suite.run("-x", "--slotscope", status=1)
+    figures = report(suite.log)
+    assert (figures["session"]["collected_tests"], figures["timeline"][-1]["queued_tests"], figures["complete"]) == (
+        6,
+        5,
+        False,
+    )
+
+
+def test_a_crash_keeps_its_real_length(suite):
+    suite.write("    def test_crash():\n        time.sleep(0.5)\n        os._exit(3)\n" + SLEEPS.format(1))
+    suite.run("-n2", "--slotscope", status=1)
+    crash = by_name(suite.log)["test_crash"]
+    assert (crash["outcome"], crash["duration_seconds"]) == ("crashed", about(0.5))
+    assert report(suite.log)["target"]["configured"] == 2
+
+
+@pytest.mark.parametrize("options", [[], ["-n2"]])
+def test_a_hang_ended_by_sigkill_keeps_its_length_and_leaves_no_sampler(suite, options):
+    suite.write("""
+        @pytest.fixture
+        def stuck():
+            time.sleep(0.7)
+            open("ready", "w").close()
+            time.sleep(60)
+        def test_quick(): pass
+        def test_hangs(stuck): pass
+    """)
+    with Process(suite.folder, *pytest_command("--slotscope", *options), start_new_session=True) as running:
+        until((suite.folder / "ready").exists)
+        assert samplers(running.process.pid)
+        os.killpg(running.process.pid, signal.SIGKILL)
+        until(lambda: not samplers(running.process.pid), 3)
+    hang = by_name(suite.log)["test_hangs"]
+    assert (hang["outcome"], hang["duration_seconds"]) == ("unfinished", pytest.approx(0.85, abs=0.2))
+    assert run(SLOTSCOPE, "check", suite.log).returncode == 2
+
+
+def test_each_rerun_is_an_attempt(suite):
+    suite.write("def test_flaky(tries=[]):\n    time.sleep(0.2)\n    tries.append(1)\n    assert len(tries) == 3")
+    suite.run("--slotscope", "--reruns=2", "--reruns-delay=0.2")
+    figures = report(suite.log)
+    assert [test["outcome"] for test in figures["tests"]] == ["rerun", "rerun", "passed"] and figures["complete"]
+    assert figures["tests"][-1]["wait_seconds"] == about(0.2)
+    assert [window["cause"] for window in figures["underfill_windows"]] == []
+
+
+@pytest.mark.parametrize("options", [[], ["--forked"]])
+def test_forking_tests_see_only_their_own_children(suite, options):
+    suite.write("""
+        def test_forks():
+            if os.fork() == 0:
+                time.sleep(0.3)
+                os._exit(0)
+            os.wait()
+            with pytest.raises(ChildProcessError):
+                os.wait()
+        def test_after():
+            time.sleep(0.2)
+    """)
+    suite.run("--slotscope", *options)
+    assert [test["wait_seconds"] for test in report(suite.log)["tests"]] == [pytest.approx(0.3, abs=0.1), about(0.2)]
+
+
+def test_cooperative_tests_have_their_limit_and_no_wait(suite):
+    suite.write("""
+        @pytest.mark.asyncio_cooperative
+        @pytest.mark.parametrize("n", range(3))
+        async def test_io(n):
+            await asyncio.sleep(0.3)
+    """)
+    suite.run("--slotscope", "--max-asyncio-tasks=4", cooperative=True)
+    figures = report(suite.log)
+    assert (figures["target"]["configured"], figures["summary"]["peak_active_tests"]) == (4, 3)
+    assert [(test["duration_seconds"], test["wait_seconds"]) for test in figures["tests"]] == [(about(0.3), None)] * 3
+    suite.write(SLEEPS.format(1))
+    suite.run("--slotscope", cooperative=True)
+    assert report(suite.log)["target"]["configured"] == 1
+
+
+@pytest.mark.parametrize(
+    "conftest",
+    [
+        "import freezegun; freezegun.freeze_time('2001-02-03').start()",
+        "import time_machine; time_machine.travel(981158400, tick=False).start()",
+        "@pytest.fixture(scope='session', autouse=True)\ndef fake(fs_session): pass",
+        "from pyfakefs.fake_filesystem_unittest import Patcher\ndef pytest_collection_finish(): Patcher().setUp()",
+    ],
+    ids=["freezegun", "time-machine", "pyfakefs", "pyfakefs-never-stopped"],
+)
+def test_a_faked_world_changes_nothing(suite, conftest):
+    suite.write(conftest, "conftest.py")
+    suite.write(SLEEPS.format(2))
+    output = suite.run("--slotscope", "--slotscope-strict")
+    figures = report(suite.log)
+    assert "Utilization" in output and "Warning" not in output
+    assert [(test["duration_seconds"], test["wait_seconds"]) for test in figures["tests"]] == [
+        (about(0.2), about(0.2))
+    ] * 2
+    assert figures["session"]["finish_timestamp_seconds"] == pytest.approx(suite.log.stat().st_mtime, abs=5)
+
+
+def test_the_ceiling_judges_tests_and_fixtures_and_only_strict_fails(suite):
+    source = """
+        @pytest.fixture(scope="module")
+        def server():
+            time.sleep(0.4)
+            yield
+            time.sleep(0.3)
+        def test_uses_server(server): pass
+        def test_waits(): time.sleep(0.5)
+        @pytest.mark.slow
+        def test_marked(): time.sleep(0.3)
+    """
+    suite.write(source, "slow/test_it.py")
+    suite.run("--slotscope-idle-ceiling=0.2")
+    offenders = [offender["name"] for offender in report(suite.log)["over_idle_ceiling"]]
+    assert offenders == [
+        "slow/test_it.py::test_waits",
+        "fixture server (module setup)",
+        "fixture server (module teardown)",
+    ]
+    assert by_name(suite.log)["test_uses_server"]["wait_seconds"] < 0.05
+    strict = ["--slotscope-strict", "--slotscope-idle-ceiling=0.2", "-k", "not waits"]
+    assert "was breached" in suite.run(*strict, status=1)
+    assert "pass idle ceiling" in suite.run(*strict, "-o", "slotscope_exempt_fixtures=server")
+
+
+@pytest.mark.parametrize("log", ["test_it.py/log.jsonl", "/dev/full"])
+def test_trouble_is_a_warning_unless_the_gate_is_strict(suite, log):
+    suite.write("def test_it(): pass")
+    assert "Warning: slotscope had trouble" in suite.run(f"--slotscope-log={log}", "-W", "error")
+    assert "cannot be judged" in suite.run(f"--slotscope-log={log}", "--slotscope-strict", status=1)
+
+
+@pytest.mark.parametrize(
+    ("schedstat", "queued"),
+    [("5 70 2\n", 70), ("0 70 1\n", 70), ("0 0 0\n", None), ("5 x", None), ("", None), (None, None)],
+)
+def test_canned_schedstat(tmp_path, schedstat, queued):
+    import threading
+
+    from slotscope.runqueue import RunQueue
+
+    if schedstat is not None:
+        (tmp_path / str(threading.get_native_id())).mkdir()
+        (tmp_path / f"{threading.get_native_id()}/schedstat").write_text(schedstat)
+    queue = RunQueue(str(tmp_path))
+    assert queue.read(0) == (queued and (queued, queued))
+    queue.close()

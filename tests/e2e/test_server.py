@@ -1,0 +1,200 @@
+"""`serve`: uploads, the store, access and limits."""
+
+import base64
+import contextlib
+import gzip
+import http.client
+import itertools
+import json
+import os
+import random
+import resource
+import signal
+import socket
+import ssl
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import boards
+import logs
+import pytest
+from harness import SKEWED, SLOTSCOPE, Database, Process, Server, fetch, free_port, pytest_command, run, succeed, until
+
+SCRAPER = {"X-Prometheus-Scrape-Timeout-Seconds": "10"}
+TOKEN = {"SLOTSCOPE_TOKEN": "hunter22"}
+BEARER = {"Authorization": "Bearer hunter22"}
+FINISHES = itertools.count(int(time.time()) - 50_000)
+
+
+def fresh():
+    return logs.lopsided(next(FINISHES), 10)
+
+
+def test_a_run_counts_once_however_it_arrives(tmp_path):
+    log = logs.large(200)
+    (tmp_path / "log.jsonl").write_bytes(log)
+    with Server(tmp_path) as server:
+        assert server.upload(log[: len(log) // 2], suite="api")[0] == 201
+        assert [each["complete"] for each in server.runs()] == [False]
+        succeed(SLOTSCOPE, "push", f"--server={server.url}", "--target=5", "--shard=2", tmp_path / "log.jsonl")
+        assert [server.upload(copy)[0] for copy in (log, gzip.compress(log), log[:5000])] == [200] * 3
+        [stored] = server.runs()
+        assert (stored["complete"], stored["labels"], stored["target"]["configured"]) == (
+            True,
+            {"suite": "api", "shard": "2"},
+            5,
+        )
+        assert (
+            gzip.decompress(fetch(f"{server.url}/metrics", headers={"Accept-Encoding": "gzip"})[1]).decode()
+            == server.metrics()
+        )
+        assert server.stop() == 0
+    assert all(b"SECRET" not in file.read_bytes() for file in (tmp_path / "slotscope-data").iterdir())
+
+
+def test_every_acknowledged_run_survives_kill_9(tmp_path):
+    acknowledged, moments = set(), random.Random(1)
+
+    def upload_until_killed(server):
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            for _ in range(1000):
+                status, reply = server.upload(fresh())
+                assert status == 201
+                acknowledged.add(json.loads(reply)["runs"][0]["run_id"])
+
+    for _ in range(int(os.environ.get("SLOTSCOPE_KILLS", 15))):
+        with ThreadPoolExecutor(6) as pool, Server(tmp_path) as server:
+            uploads = [pool.submit(upload_until_killed, server) for _ in range(6)]
+            time.sleep(moments.uniform(0, 0.2))
+        [upload.result() for upload in uploads]
+    with Server(tmp_path) as server:
+        stored = [each["run_id"] for each in server.runs()]
+        assert len(acknowledged) > 30 and acknowledged <= set(stored)
+        assert [len(set(stored))] == [len(stored)] == server.values("slotscope_stored_runs")
+        assert b"<canvas" in fetch(f"{server.url}/runs/{stored[0]}")[1]
+
+
+def test_an_outage_of_prometheus_and_a_restart_lose_no_run(tmp_path):
+    port, expose = free_port(), "--expose-for=1.5"
+
+    def wait_until_scraped(prometheus, server, runs):
+        until(lambda: server.values("slotscope_exposed_runs") == [1])
+        drawn = boards.ask(prometheus, boards.panels("trends")["Duration per run"])["complete"]
+        assert len(drawn) == len({point["metric"]["run_id"] for point in drawn}) == runs
+
+    with Server(tmp_path, expose, port=port) as server:
+        server.metrics(SCRAPER)
+        assert [server.upload(fresh(), suite="api")[0] for _ in range(3)] == [201] * 3
+        with Database(tmp_path, "prometheus", [port]) as prometheus:
+            wait_until_scraped(prometheus, server, 3)
+            prometheus.stop()
+        assert [server.upload(fresh(), suite="api")[0] for _ in range(4)] == [201] * 4
+        server.metrics()
+        time.sleep(1.6)
+    with Server(tmp_path, expose, port=port) as server:
+        assert server.values("slotscope_exposed_runs") == [4]
+        with Database(tmp_path, "prometheus", [port]) as prometheus:
+            wait_until_scraped(prometheus, server, 7)
+
+
+def test_it_follows_a_real_pytest(suite):
+    suite.write("""
+        @pytest.mark.parametrize("n", range(10))
+        def test_waits_for_a_sign(n):
+            while not os.path.exists("go"):
+                time.sleep(0.01)
+    """)
+    with Server(suite.folder, "*.jsonl") as server:
+        with Process(suite.folder, *pytest_command("-n4", "--slotscope")):
+            until(lambda: server.values("pytest_live_active_tests") == [4])
+            until(lambda: server.values("pytest_live_last_event_age_seconds")[0] > 1.2)
+            assert (server.values("pytest_live_queued_tests"), server.runs()) == ([6], [])
+            (suite.folder / "go").touch()
+            until(server.runs)
+        suite.run("-n4", "--report-log=slotscope.jsonl")
+        until(lambda: len(server.runs()) == 2)
+        assert [(each["complete"], each["summary"]["attempts"]) for each in server.runs()] == [
+            (True, {"passed": 10})
+        ] * 2
+        assert server.values("pytest_live_active_tests") == [] and server.upload(fresh())[0] == 409
+        assert server.stop() == 0
+
+
+def exchange(server, request):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=10) as connection:
+        connection.sendall(request)
+        return connection.recv(4096)
+
+
+def test_each_refusal_has_its_status_and_the_next_upload_succeeds(tmp_path):
+    bomb = gzip.compress(fresh() + b" " * (20 << 20))
+    many = {f"label{n}": "x" for n in range(17)}
+    with Server(tmp_path, "--max-upload=8", "--client-timeout=0.5", env=TOKEN) as server:
+        for log, headers, labels, status, words in [
+            (fresh(), {}, {}, 401, b"token"),
+            (b" " * (4 << 20), {"Authorization": "Bearer hunter2"}, {}, 401, b"token"),
+            (fresh(), {**BEARER, "Origin": "https://other.test"}, {}, 403, b"Origin"),
+            (bomb, BEARER, {}, 413, b"8388608 bytes after decompression"),
+            (b"<testsuite/>", BEARER, {}, 400, b"JUnit"),
+            (fresh(), BEARER, {"suite": "x" * 1025}, 400, b"1024 bytes"),
+            (fresh(), BEARER, many, 400, b"16 custom labels"),
+        ]:
+            reply = server.upload(log, headers, **labels)
+            assert reply[0] == status and words in reply[1]
+            assert server.upload(fresh(), BEARER)[0] == 201
+        head = b"POST /api/v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer hunter22\r\n"
+        assert b" 408 " in exchange(server, head + b"Content-Length: 9999\r\n\r\n" + fresh()[:900])
+        assert exchange(server, head) == b""
+        basic = {"Authorization": "Basic " + base64.b64encode(b"anyone:hunter22").decode()}
+        assert (server.upload(fresh(), basic)[0], server.values("slotscope_stored_runs")) == (201, [8])
+        assert "hunter2" not in server.log.read_text()
+
+
+def test_a_web_page_cannot_reach_a_server_on_loopback(tmp_path):
+    with Server(tmp_path) as server:
+        assert fetch(f"{server.url}/metrics", headers={"Host": "rebound.test"})[0] == 403
+        assert server.upload(fresh(), {"Origin": "null"})[0] == 403
+        assert [fetch(f"{server.url}/{path}")[0] for path in ("", "-/healthy", "-/ready", "runs/0")] == [
+            200,
+            200,
+            200,
+            404,
+        ]
+
+
+@pytest.mark.parametrize(
+    ("crowd", "start", "words"),
+    [(512, b"", b"512 connections"), (64, b"POST /api/v1/runs HTTP/1.1\r\nContent-Length: 9\r\n\r\n", b"64 uploads")],
+)
+def test_a_crowd_gets_a_quick_503(tmp_path, crowd, start, words):
+    with Server(tmp_path) as server:
+        with contextlib.ExitStack() as connections:
+            for _ in range(crowd):
+                connections.enter_context(socket.create_connection(("127.0.0.1", server.port))).sendall(start)
+            assert words in until(lambda: (reply := server.upload(b"")) and reply[0] == 503 and reply[1])
+        until(lambda: server.upload(fresh())[0] == 201)
+
+
+def test_a_full_disk_is_an_error_reply_and_leaves_the_store_whole(tmp_path):
+    # With this signal ignored, a limit on file size fails writes as a full disk does.
+    with Server(tmp_path, preexec_fn=lambda: signal.signal(signal.SIGXFSZ, signal.SIG_IGN)) as server:
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (300_000, resource.RLIM_INFINITY))
+        statuses = [server.upload(fresh())[0] for _ in range(20)]
+        assert set(statuses) == {201, 507} and server.values("slotscope_stored_runs") == [statuses.count(201)]
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        assert server.upload(fresh())[0] == 201
+    with Server(tmp_path) as server:
+        assert len(server.runs()) == statuses.count(201) + 1
+
+
+def test_tls_and_a_token_file(tmp_path, pki):
+    (tmp_path / "token").write_text("hunter22\r\n", encoding="utf-8-sig")
+    with Server(
+        tmp_path, "--tls-cert", pki / "server.pem", "--tls-key", pki / "server.key", "--token-file=token"
+    ) as server:
+        push = [SLOTSCOPE, "push", "--server", server.url, "--server-ca", pki / "ca.pem", SKEWED]
+        refused = run(*push)
+        assert refused.returncode == 3 and "401" in refused.stderr
+        succeed(*push, env=TOKEN)
+        metrics = fetch(f"{server.url}/metrics", context=ssl.create_default_context(cafile=pki / "ca.pem"))[1]
+        assert b"slotscope_stored_runs 1" in metrics

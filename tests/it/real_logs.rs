@@ -1,0 +1,133 @@
+//! Logs of real pytest runs, against figures from an independent implementation.
+
+use serde_json::{Value, json};
+use slotscope::model::{Incomplete, Outcome, Timing};
+
+use crate::support::*;
+
+fn assert_contains(got: &Value, want: &Value, place: &str) {
+    match want {
+        Value::Object(members) => members
+            .iter()
+            .for_each(|(key, want)| assert_contains(got.get(key).expect(key), want, &format!("{place}.{key}"))),
+        Value::Array(items) => {
+            assert_eq!(got.as_array().unwrap().len(), items.len(), "{place}");
+            items.iter().enumerate().for_each(|(at, want)| assert_contains(&got[at], want, &format!("{place}[{at}]")));
+        }
+        Value::Number(want) => {
+            assert!((got.as_f64().expect(place) - want.as_f64().unwrap()).abs() < 5e-5, "{place}: {got} is not {want}")
+        }
+        _ => assert_eq!(got, want, "{place}"),
+    }
+}
+
+#[test]
+fn every_fixture_gives_its_expected_figures() {
+    let mut checked = 0;
+    for case in cases() {
+        let text = |name| std::fs::read_to_string(logs(&case)[0].with_file_name(name));
+        let Ok(expected) = text("expected.jsonl") else { continue };
+        let done = run(
+            binary(&format!("report --format json {}", text("args.txt").unwrap_or_default())).args(logs(&case)),
+            "",
+        );
+        let want: Value = expected.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+        assert_contains(&done.json().into(), &want, &case);
+        checked += 1;
+    }
+    assert_eq!(checked, 82);
+}
+
+#[test]
+fn outcomes_are_kept_apart() {
+    use Outcome::*;
+    for (case, want) in [
+        ("skip_xfail", &[(Xpassed, 1), (Skipped, 2), (Xfailed, 2), (Failed, 1)][..]),
+        ("unittest_subtest", &[(Passed, 2), (Failed, 1)]),
+        ("rerun_old_serial", &[(Passed, 7), (Rerun, 6), (Failed, 1)]),
+        ("flaky_plugin", &[(Passed, 4), (Rerun, 3), (Failed, 1)]),
+        ("forked", &[(Passed, 4), (Crashed, 1)]),
+        ("hung_test_killed_n2", &[(Passed, 28), (Unfinished, 1)]),
+    ] {
+        assert_eq!(Vec::from_iter(figures(bytes(case)).attempts), want, "{case}");
+    }
+}
+
+#[test]
+fn runs_that_stopped_early_are_incomplete() {
+    for (case, want) in [
+        ("sigkill_gz", Some(Incomplete::NoFinish)),
+        ("sigint_xdist", Some(Incomplete::Interrupted)),
+        ("pytest_exit", Some(Incomplete::Interrupted)),
+        ("collection_mismatch_xdist", Some(Incomplete::CollectionErrors)),
+        ("xdist_crash_exit", None),
+        ("rerun_old_serial", None),
+        ("no_tests", None),
+    ] {
+        assert_eq!(figures(bytes(case)).incomplete, want, "{case}");
+    }
+    let done = slotscope("report --format json --collected 10 -", bytes("serial"));
+    assert_eq!(done.json()[0]["complete"], false);
+}
+
+#[test]
+fn garbled_lines_are_counted_and_the_first_is_named() {
+    let repairs = figures(bytes("same_path_two_writers")).repairs;
+    assert_eq!((repairs.garbled_lines, repairs.first_garbled_line), (2, Some(4)));
+    for format in ["text", "json", "markdown", "html"] {
+        assert!(
+            slotscope(&format!("report --format {format} -"), bytes("same_path_two_writers"))
+                .out
+                .contains("the first at line 4")
+        );
+    }
+    assert!(
+        slotscope("report --format prometheus -", bytes("same_path_two_writers"))
+            .out
+            .contains("kind=\"garbled_line\"} 2\n")
+    );
+}
+
+#[test]
+fn a_frozen_clock_gives_no_figure_that_needs_one() {
+    assert_eq!(read(bytes("clock_frozen_in_conftest")).timing, Timing::Frozen);
+    let report = json_report(bytes("clock_frozen_in_conftest"));
+    assert_eq!(report["session"]["observed_test_attempts"], 5);
+    assert_eq!([&report["session"]["duration_seconds"], &report["tests"][0]["duration_seconds"]], [&Value::Null; 2]);
+    assert_eq!(report["summary"]["phase_duration_seconds"], json!({}));
+}
+
+#[test]
+fn a_cut_log_keeps_what_is_whole_and_its_identity() {
+    let (whole, id) = (bytes("xdist_load"), read(bytes("xdist_load")).id);
+    let mut attempts = 0;
+    for length in (1000..whole.len() - 50).step_by(997) {
+        let run = read(&whole[..length]);
+        assert_eq!((&run.id, run.exit_status, run.repairs.garbled_lines), (&id, None, 0));
+        assert!(run.attempts.len() >= attempts);
+        attempts = run.attempts.len();
+    }
+    assert_eq!(attempts, 40);
+}
+
+#[test]
+fn a_log_appended_to_a_cut_one_is_a_run_of_its_own() {
+    let runs = read_all([&bytes("xdist_load")[..5000], &bytes("serial")].concat());
+    assert_eq!(runs[0].exit_status, None);
+    assert_eq!(runs[1], read(bytes("serial")));
+}
+
+#[test]
+fn runs_with_identical_bytes_differ_by_label_and_time() {
+    let id = |shard: &str, second| {
+        let mut reader = slotscope::ingest::Reader::default();
+        reader.labels.set("shard", shard).unwrap();
+        let written = std::time::UNIX_EPOCH + std::time::Duration::from_secs(second);
+        ["no_tests", "clock_frozen_in_conftest", "pytest_6.2"]
+            .map(|case| reader.read(&bytes(case)[..], written).unwrap().remove(0).id)
+    };
+    assert_eq!(id("1", 5), id("1", 5));
+    for other in [id("2", 5), id("1", 6)] {
+        assert_eq!([0, 1, 2].map(|case| other[case] == id("1", 5)[case]), [false, false, true]);
+    }
+}

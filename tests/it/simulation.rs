@@ -1,0 +1,98 @@
+//! Predictions and advice, against real runs of one suite under each mode.
+
+use serde_json::Value;
+
+use crate::support::*;
+
+fn predict(log: impl AsRef<[u8]>, options: &str) -> Vec<Value> {
+    slotscope(&format!("simulate --format json {options} -"), log).json()
+}
+
+fn number(value: &Value, key: &str) -> f64 {
+    value[key].as_f64().unwrap()
+}
+
+#[test]
+fn any_run_of_the_suite_predicts_the_others() {
+    for source in ["skew_serial", "xdist_load", "xdist_loadfile", "xdist_worksteal"] {
+        for prediction in predict(bytes(source), "--workers 4 --dist load,worksteal,loadfile,loadscope") {
+            let real = figures(bytes(&format!("xdist_{}", prediction["dist"].as_str().unwrap()))).duration().unwrap();
+            assert_close(number(&prediction, "duration_seconds"), real, 0.05 * real);
+            assert!(
+                number(&prediction, "low_seconds") <= real && real <= number(&prediction, "high_seconds"),
+                "{source}: {prediction}"
+            );
+            assert!(number(&prediction, "floor_seconds") <= real);
+        }
+    }
+}
+
+#[test]
+fn the_mode_of_a_plain_log_is_recognised() {
+    for dist in ["load", "worksteal", "loadfile", "loadscope"] {
+        let predictions = predict(bytes(&format!("xdist_{dist}")), "");
+        let current: Vec<_> = predictions.iter().filter(|prediction| prediction["current"] == true).collect();
+        assert!(current.len() == 1 && current[0]["dist"] == dist && current[0]["workers"] == 4, "{dist}: {current:?}");
+        assert_eq!(predictions, predict(bytes(&format!("xdist_{dist}")), ""));
+    }
+}
+
+#[test]
+fn an_inferred_session_fixture_is_paid_once_by_each_worker() {
+    let durations = predict(bytes("xdist_session_fixture"), "--workers 1,12 --dist load");
+    assert_close(number(&durations[0], "duration_seconds"), 2.2 + 12.0 * 0.115, 0.1);
+    assert_close(number(&durations[1], "duration_seconds"), 2.2 + 0.1, 0.1);
+}
+
+#[test]
+fn shards_divide_the_suite() {
+    let [one, two] = predict(bytes("skew_serial"), "--workers 1 --dist load --shards 1,2").try_into().unwrap();
+    assert_close(number(&two, "duration_seconds"), 4.8, 0.1);
+    assert!(number(&two, "cost_slot_minutes") > number(&one, "cost_slot_minutes"));
+}
+
+#[test]
+fn recorded_cpu_time_is_shared_over_the_cores() {
+    let log = include_bytes!("../fixtures/recorded.jsonl");
+    let duration =
+        |cores: u32| number(&predict(log, &format!("--workers 8 --dist load --cores {cores}"))[0], "duration_seconds");
+    assert!(duration(1) > number(&json_report(log)["summary"], "cpu_seconds") && duration(8) < 0.7 * duration(1));
+}
+
+#[test]
+fn advice_is_honest() {
+    let advice = json_report(bytes("xdist_loadfile"))["advice"].take();
+    let (free, more) = (&advice["suggestions"][0], &advice["suggestions"][1]);
+    let saved = figures(bytes("xdist_loadfile")).duration().unwrap() - figures(bytes("xdist_load")).duration().unwrap();
+    assert!(
+        free["options"] == "--dist load"
+            && (number(free, "low_saving_seconds")..number(free, "high_saving_seconds")).contains(&saved)
+    );
+    assert!(
+        free["caveats"].to_string().contains("kept together") && more["caveats"].to_string().contains("free cores")
+    );
+
+    let stalls =
+        session((0..8).flat_map(|test| attempt(&format!("t{test}"), "", f64::from(2 * test), f64::from(2 * test + 1))));
+    for (log, reason) in [
+        (bytes("sigint_xdist"), "incomplete"),
+        (bytes("xdist_session_fixture"), "clearly"),
+        (stalls.into(), "off by 46.7%"),
+    ] {
+        let advice = json_report(log)["advice"].take();
+        assert!(advice["suggestions"][0].is_null() && advice["basis"].as_str().unwrap().contains(reason), "{advice}");
+    }
+}
+
+#[test]
+fn runs_that_cannot_be_modelled_are_refused() {
+    for (case, reason) in [
+        ("cooperative", "overlapped"),
+        ("xdist_each", "--dist each"),
+        ("pytest_6.2", "7.3"),
+        ("concatenated", "2 runs"),
+    ] {
+        let done = slotscope("simulate -", bytes(case));
+        assert!(done.status == 2 && done.err.contains(reason), "{case}: {}", done.err);
+    }
+}

@@ -1,0 +1,121 @@
+//! Fixtures, hand-made logs, and the binary.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::UNIX_EPOCH;
+
+use serde_json::{Value, json};
+use slotscope::engine::analyze;
+use slotscope::ingest::Reader;
+use slotscope::model::{Figures, Run};
+
+/// The instant from which hand-made logs count.
+pub const EPOCH: f64 = 1_800_000_000.0;
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The logs of a fixture.
+pub fn logs(case: &str) -> Vec<PathBuf> {
+    let files = root().join("tests/fixtures/logs").join(case).read_dir().unwrap().map(|file| file.unwrap().path());
+    let mut logs: Vec<_> =
+        files.filter(|file| file.to_string_lossy().contains(".jsonl") && !file.ends_with("expected.jsonl")).collect();
+    logs.sort();
+    logs
+}
+
+pub fn cases() -> Vec<String> {
+    root()
+        .join("tests/fixtures/logs")
+        .read_dir()
+        .unwrap()
+        .map(|case| case.unwrap().file_name().into_string().unwrap())
+        .collect()
+}
+
+pub fn bytes(case: &str) -> Vec<u8> {
+    std::fs::read(&logs(case)[0]).unwrap()
+}
+
+pub fn read_all(log: impl AsRef<[u8]>) -> Vec<Run> {
+    Reader::default().read(log.as_ref(), UNIX_EPOCH).unwrap()
+}
+
+pub fn read(log: impl AsRef<[u8]>) -> Run {
+    let [run] = read_all(log).try_into().unwrap();
+    run
+}
+
+pub fn figures(log: impl AsRef<[u8]>) -> Figures {
+    analyze(&read(log)).summary.figures
+}
+
+#[track_caller]
+pub fn assert_close(got: f64, want: f64, within: f64) {
+    assert!((got - want).abs() <= within, "got {got}, want {want}");
+}
+
+/// One report. An empty `worker` is the pytest process itself.
+pub fn report(test: &str, worker: &str, when: &str, start: f64, stop: f64) -> Value {
+    let mut report = json!({
+        "$report_type": "TestReport", "nodeid": test, "when": when, "outcome": "passed",
+        "start": EPOCH + start, "stop": EPOCH + stop, "duration": stop - start,
+    });
+    if !worker.is_empty() {
+        report["worker_id"] = worker.into();
+    }
+    report
+}
+
+/// The reports of an attempt that spends all its time in its call.
+pub fn attempt(test: &str, worker: &str, start: f64, stop: f64) -> [Value; 3] {
+    [("setup", start, start), ("call", start, stop), ("teardown", stop, stop)]
+        .map(|(when, from, to)| report(test, worker, when, from, to))
+}
+
+/// A finished session around some records.
+pub fn session(records: impl IntoIterator<Item = Value>) -> String {
+    let (start, finish) =
+        (json!({"$report_type": "SessionStart"}), json!({"$report_type": "SessionFinish", "exitstatus": 0}));
+    [start].into_iter().chain(records).chain([finish]).map(|record| format!("{record}\n")).collect()
+}
+
+pub struct Finished {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Finished {
+    pub fn json(&self) -> Vec<Value> {
+        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+/// The binary, with no CI's variables.
+pub fn binary(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_slotscope"));
+    command.args(arguments.split_whitespace()).current_dir(root()).env_clear();
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Finished {
+    let mut child = command.spawn().unwrap();
+    // A command that refuses its arguments reads nothing.
+    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+    let output = child.wait_with_output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    Finished { status: output.status.code().unwrap(), out, err }
+}
+
+pub fn slotscope(arguments: &str, input: impl AsRef<[u8]>) -> Finished {
+    run(&mut binary(arguments), input)
+}
+
+/// The JSON report of a log of one run.
+pub fn json_report(log: impl AsRef<[u8]>) -> Value {
+    slotscope("report --format json -", log).json().remove(0)
+}

@@ -1,0 +1,45 @@
+# Sourced by the scripts beside it. Installs what they need under target/tools, and puts it on PATH.
+# Needs Debian, Python 3.10 or later, Node.js and micromamba.
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+export TOOLS=$PWD/target/tools
+export PATH=$TOOLS/python/bin:$TOOLS/servers/bin:$PATH
+mkdir -p "$TOOLS"
+
+# once NAME FILE...: runs install_NAME, unless it has already run with the files as they are now.
+once() {
+  local stamp
+  stamp=$(cat tests/tools.sh "${@:2}" | cksum)
+  if [ "$(cat "$TOOLS/$1.stamp" 2>/dev/null)" != "$stamp" ]; then
+    "install_$1"
+    echo "$stamp" >"$TOOLS/$1.stamp"
+  fi
+}
+
+install_python() {
+  python3 -m venv --clear "$TOOLS/python"
+  "$TOOLS/python/bin/pip" install -q --disable-pip-version-check -r tests/requirements.txt
+}
+
+install_servers() {
+  bash tests/debian-servers.sh "$TOOLS/servers"
+}
+
+install_conda() {
+  rm -rf "$TOOLS/conda"
+  micromamba create -q -y -p "$TOOLS/conda" -c conda-forge docker-compose actionlint python=3.10
+}
+
+install_grafana() {
+  mkdir -p "$TOOLS/grafana"
+  cp tests/e2e/grafana/package.json "$TOOLS/grafana"
+  npm install --prefix "$TOOLS/grafana" --silent --legacy-peer-deps --ignore-scripts --no-audit --no-fund
+}
+
+# Builds the wheel with these options for maturin, and installs it.
+install_slotscope() {
+  rm -rf "$TOOLS/wheel"
+  maturin build --quiet --out "$TOOLS/wheel" "$@"
+  pip install -q --disable-pip-version-check --force-reinstall --no-deps "$TOOLS"/wheel/*.whl
+}
+
+once python tests/requirements*.txt
