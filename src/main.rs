@@ -1,5 +1,5 @@
 //! The `slotscope` command.
 
 fn main() -> std::process::ExitCode {
-    slotscope::cli::main()
+    slotscope::cli::main(std::env::args_os())
 }

@@ -105,19 +105,19 @@ def trends() -> Json:
         ),
         points(
             "Idle time by cause",
-            "Underfill: try another --dist mode. Drain: split the last long tests. Gaps: merge tiny tests. Complete runs.",
+            "Complete runs. Underfill: try another --dist. Drain: split the last tests. Gaps: merge tiny tests.",
             SLOT_SECONDS,
             by("idle_by_cause_slot_seconds", "cause", "underfill", "drain", "gaps"),
         ),
         points(
             "Time by phase",
-            "Summed over each complete run. If setup or teardown grows, look at fixtures; if call does, at the tests.",
+            "Summed over each complete run. If setup or teardown grows, look at fixtures; if call, at tests.",
             "s",
             by("phase_seconds", "phase", "call", "setup", "teardown"),
         ),
         points(
             "Attempts",
-            "Tests that passed or were skipped in each complete run. After a drop, check that no tests went missing.",
+            "In each complete run. After a drop, check that no tests went missing.",
             "none",
             by("attempts", "outcome", "passed", "skipped", "xfailed"),
         ),
@@ -129,21 +129,21 @@ def trends() -> Json:
         ),
         bars(
             "Test duration",
-            "Over all attempts of complete runs, estimated from buckets. A high p99 makes long tails: split those tests.",
+            "Over complete runs, estimated from buckets. A high p99 makes long tails: split them.",
             "s",
             quantiles("test_duration_seconds"),
             6,
         ),
         bars(
             "Underfill window length",
-            "Over complete runs. For long windows try --dist worksteal; for short ones look at delays between tests.",
+            "Over complete runs. If long, try --dist worksteal; if short, look at delays between tests.",
             "s",
             quantiles("underfill_window_seconds"),
             6,
         ),
         table(
             "Worst runs",
-            "The 20 complete runs with most idle time. Follow url to the CI job, or run_id to the report and its causes.",
+            "The 20 complete runs with most idle time. Follow url to the CI job, or run_id to the report.",
             ["finished", "branch", "commit", "build", "shard"],
             {
                 "idle": (SLOT_SECONDS, q.worst("idle_slot_seconds", with_details=True)),
@@ -183,7 +183,7 @@ def trends() -> Json:
         ),
         points(
             "Over the idle ceiling",
-            "Tests and shared fixtures that waited too long. The run's report lists them: fix them, or mark them slow.",
+            "Tests and fixtures that waited too long. The run's report lists them: fix them, or mark them slow.",
             "none",
             marked("tests_over_idle_ceiling"),
             width=8,

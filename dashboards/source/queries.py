@@ -102,7 +102,7 @@ def named(values: str) -> str:
 
 
 def build_durations() -> str:
-    """A point for each build whose shards are all complete: its longest shard, at the time that its last one finished."""
+    """A point for each build whose shards are all complete: its longest shard, when its last one finished."""
 
     def parts(metric: str, match: str = "") -> str:
         return each(metric, match, by=f"{RUN}, build, shard", selector=f'{SELECTOR}, build!=""')

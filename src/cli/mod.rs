@@ -11,6 +11,7 @@ mod report;
 mod serve;
 mod simulate;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -64,9 +65,9 @@ enum Command {
     Recorder(recorder::Recorder),
 }
 
-/// Runs the command that the process's arguments name.
-pub fn main() -> ExitCode {
-    let status = match Cli::try_parse() {
+/// Runs a command line, whose first word is the program's name.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let status = match Cli::try_parse_from(arguments) {
         Ok(cli) => run(cli.command).unwrap_or_else(|error| complain(Status::BadInput, format_args!("{error:#}"))),
         Err(error) if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             error.exit()

@@ -1,7 +1,7 @@
 import textwrap
 
 import pytest
-from harness import pytest_command, run
+from harness import run, with_pytest
 
 
 class Suite:
@@ -17,7 +17,7 @@ class Suite:
         (self.folder / name).write_text("import asyncio, os, time, pytest\n" + textwrap.dedent(source))
 
     def run(self, *arguments, status=0, cooperative=False, **options):
-        done = run(*pytest_command(*arguments, cooperative=cooperative), cwd=self.folder, **options)
+        done = run(*with_pytest(*arguments, cooperative=cooperative), cwd=self.folder, **options)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 

@@ -37,7 +37,7 @@ def report(log, *options):
     return json.loads(succeed(SLOTSCOPE, "report", "--format", "json", *options, log))
 
 
-def pytest_command(*arguments, cooperative=False):
+def with_pytest(*arguments, cooperative=False):
     without = [] if cooperative else ["-p", "no:asyncio-cooperative"]
     return [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *without, *map(str, arguments)]
 
@@ -128,7 +128,12 @@ class Database(Process):
         address = f"127.0.0.1:{free_port()}"
         self.kind, self.url = kind, f"http://{address}"
         options = {
-            "prometheus": ["--config.file=scrape.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}"],
+            "prometheus": [
+                "--config.file=scrape.yml",
+                "--storage.tsdb.path=data",
+                "--storage.tsdb.retention.time=1y",
+                f"--web.listen-address={address}",
+            ],
             "victoria-metrics": [
                 *("-promscrape.config=scrape.yml", "-storageDataPath=data", f"-httpListenAddr={address}"),
                 *("-search.latencyOffset=1ms", "-search.disableCache", "-search.maxUniqueTimeseries=5000000"),

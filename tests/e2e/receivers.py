@@ -1,4 +1,4 @@
-"""OTLP receivers built on the official Python protobuf types. Each gives its replies in turn, and then repeats the last."""
+"""OTLP receivers built on the official Python types. Each gives its replies in turn, and repeats the last."""
 
 import gzip
 import http.server

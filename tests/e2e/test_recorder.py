@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import SLOTSCOPE, Process, pytest_command, report, run, until
+from harness import SLOTSCOPE, Process, report, run, until, with_pytest
 
 SLEEPS = """
     @pytest.mark.parametrize("n", range({}))
@@ -97,7 +97,7 @@ def test_a_hang_ended_by_sigkill_keeps_its_length_and_leaves_no_sampler(suite, o
         def test_quick(): pass
         def test_hangs(stuck): pass
     """)
-    with Process(suite.folder, *pytest_command("--slotscope", *options), start_new_session=True) as running:
+    with Process(suite.folder, *with_pytest("--slotscope", *options), start_new_session=True) as running:
         until((suite.folder / "ready").exists)
         assert samplers(running.process.pid)
         os.killpg(running.process.pid, signal.SIGKILL)

@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 import boards
 import logs
 import pytest
-from harness import SKEWED, SLOTSCOPE, Database, Process, Server, fetch, free_port, pytest_command, run, succeed, until
+from harness import SKEWED, SLOTSCOPE, Database, Process, Server, fetch, free_port, run, succeed, until, with_pytest
 
 SCRAPER = {"X-Prometheus-Scrape-Timeout-Seconds": "10"}
 TOKEN = {"SLOTSCOPE_TOKEN": "hunter22"}
@@ -105,7 +105,7 @@ def test_it_follows_a_real_pytest(suite):
                 time.sleep(0.01)
     """)
     with Server(suite.folder, "*.jsonl") as server:
-        with Process(suite.folder, *pytest_command("-n4", "--slotscope")):
+        with Process(suite.folder, *with_pytest("-n4", "--slotscope")):
             until(lambda: server.values("pytest_live_active_tests") == [4])
             until(lambda: server.values("pytest_live_last_event_age_seconds")[0] > 1.2)
             assert (server.values("pytest_live_queued_tests"), server.runs()) == ([6], [])

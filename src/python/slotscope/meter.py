@@ -53,7 +53,7 @@ class Meter:
         self.shared: dict[str, str] = {}
         self.costs: list[str] = []
         self.setting_up = False
-        self.tearing_down: tuple[object, str, str] | None = None
+        self.tearing_down: tuple[object, str, str, str] | None = None
 
     def read(self) -> tuple[int, str]:
         with self.trouble:
@@ -133,13 +133,16 @@ class Meter:
             self.pay(name, fixturedef.scope, "setup", before)
             # Finalizers run last in, first out, so this one runs just before the fixture's own.
             with self.trouble:
-                request.addfinalizer(lambda: setattr(self, "tearing_down", (fixturedef, name, self.read()[1])))
+                request.addfinalizer(functools.partial(self.begin_teardown, fixturedef, name))
+
+    def begin_teardown(self, fixturedef: Any, name: str) -> None:
+        self.tearing_down = (fixturedef, name, fixturedef.scope, self.read()[1])
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         if self.tearing_down is not None and self.tearing_down[0] is fixturedef:
-            _, name, before = self.tearing_down
+            _, name, scope, before = self.tearing_down
             self.tearing_down = None
-            self.pay(name, fixturedef.scope, "teardown", before)
+            self.pay(name, scope, "teardown", before)
 
     def pay(self, name: str, scope: str, phase: str, before: str) -> None:
         _, after = self.read()

@@ -1,4 +1,4 @@
-"""One process's part in a recording: it starts what that needs, and at the end shows the summary and applies the gate."""
+"""One process's part in a recording: it starts what is needed, and ends with the summary and the gate."""
 
 import sys
 from collections.abc import Generator
@@ -48,7 +48,9 @@ class Recorder:
                 self.start_log()
         if self.program and sys.platform == "linux" and (runs_tests or self.log):
             with self.trouble:
-                self.sampler = program.Sampler(self.program, tree=runs_tests, log=self.log and self.settings.path)
+                self.sampler = program.Sampler(
+                    self.program, tree=runs_tests, log=self.settings.path if self.log else None
+                )
         if runs_tests:
             with self.trouble:
                 self.counters = Counters(self.sampler)

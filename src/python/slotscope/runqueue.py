@@ -76,7 +76,7 @@ class RunQueue:
             self.seen[thread] = (cpu, queued)
             self.others += max(0, queued - queued_before)
 
-    def greet(self, frame: FrameType, event: str, argument: Any) -> None:
+    def greet(self, frame: FrameType, event: Any, argument: Any) -> None:
         """Runs once in each new thread, as its profiler, and then hands over to any real one."""
         sys.setprofile(self.profiler)
         self.local.farewell = Farewell(self)

@@ -1,0 +1,14 @@
+"""Runs the named benchmarks, or all of them."""
+
+import sys
+
+from accuracy import simulator
+from load import dashboards, server
+from overhead import recorder
+from speed import commands, peers, scaling
+
+PARTS = {part.__name__: part for part in (peers, commands, scaling, server, recorder, simulator, dashboards)}
+
+for name in sys.argv[1:] or PARTS:
+    print(f"\n## {name}\n", flush=True)
+    PARTS[name]()
