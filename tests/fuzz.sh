@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export CARGO_TARGET_DIR=$PWD/target/fuzz/build PATH=$PWD/target/fuzz/bin:$PATH
-command -v cargo-fuzz >/dev/null || cargo install --quiet --debug --root target/fuzz cargo-fuzz
+command -v cargo-fuzz >/dev/null || cargo install --quiet --locked --debug --root target/fuzz cargo-fuzz
 
 # The seeds are the start of each fixture, and the compact logs in the stored fixture.
 mkdir -p target/fuzz/{reader,upload}

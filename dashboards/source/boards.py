@@ -98,7 +98,7 @@ def trends() -> Json:
         ),
         points(
             "Duration per build",
-            "Each complete build once, at its longest shard. If it rises while most runs do not, open it and rebalance.",
+            "Each complete build once, at its longest shard. If it rises and most runs do not, open it and rebalance.",
             "s",
             {"longest shard": q.build_durations()},
             BUILD_LINK,

@@ -91,7 +91,7 @@ fn underfill(run: &Run, windows: &[Window], causes: &[Cause]) -> Vec<Finding> {
             _ => reason.describe(run),
         };
         let remedy = match reason {
-            Reason::Stranded { .. } => "Try --dist worksteal, or split that file or group.",
+            Reason::Stranded { .. } => "Try --dist load or worksteal, or split that file or group.",
             Reason::Replaced(_) => "Fix the crash: a new worker has to start and collect the whole suite again.",
             Reason::RerunDelay(_) => "Lower --reruns-delay, or fix the flaky test.",
             Reason::Late(_) => {

@@ -9,7 +9,7 @@ pub(crate) fn span(seconds: f64) -> String {
         ..0.0995 => format!("{:.0} ms", seconds * 1e3),
         ..9.995 => format!("{seconds:.2} s"),
         ..119.95 => format!("{seconds:.1} s"),
-        ..7199.5 => format!("{} min {:02} s", whole / 60, whole % 60),
+        ..3599.5 => format!("{} min {:02} s", whole / 60, whole % 60),
         _ => format!("{} h {:02} min", whole / 3600, whole / 60 % 60),
     }
 }

@@ -73,7 +73,8 @@ def scrapes():
         changed = statistics.median(
             server.upload(logs.lopsided(1.7e9 + n, 10)) and timed(fetch, urls[0], headers=SCRAPER) for n in range(9)
         )
-    result = f"{span(ours)}, or {span(changed)} just after an upload; Pushgateway {span(theirs)} ({theirs / ours:.1f}x, {theirs / changed:.1f}x)"
+    result = f"{span(ours)}, or {span(changed)} just after an upload; "
+    result += f"Pushgateway {span(theirs)} ({theirs / ours:.1f}x, {theirs / changed:.1f}x)"
     return ["A scrape of 1,000 runs", result]
 
 

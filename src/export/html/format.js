@@ -12,7 +12,7 @@ function span(micros, step = micros / 100) {
   const seconds = Number((micros / 1e6).toFixed(decimals(1e6)));
   const minutes = Math.floor(seconds / 60);
   const rest = seconds % 60 ? ` ${(seconds % 60).toFixed(decimals(1e6))} s` : "";
-  return minutes < 120 ? `${minutes} min${rest}` : `${Math.floor(minutes / 60)} h ${minutes % 60} min${step < 60e6 ? rest : ""}`;
+  return minutes < 60 ? `${minutes} min${rest}` : `${Math.floor(minutes / 60)} h ${minutes % 60} min${step < 60e6 ? rest : ""}`;
 }
 
 const count = (number) => number.toLocaleString("en");

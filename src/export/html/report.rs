@@ -47,7 +47,7 @@ fn heading(summary: &Summary) -> Markup {
 
 fn figures(summary: &Summary) -> Markup {
     html! {
-        dl.figures { @for [name, value, detail] in digest::figures(&summary.figures) { div { dt { (name) } dd { b { (value) } (detail) } } } }
+        dl.figures { @for [name, value, detail] in digest::figures(&summary.figures) { div { dt { (name) } dd { b { (value) } @for part in detail.split(", ") { p { (part) } } } } } }
     }
 }
 
@@ -109,7 +109,7 @@ fn run(report: &Report, runs_on_page: usize) -> Markup {
                 @if !explanation.findings.is_empty() { div {
                     h2 { "What cost most" }
                     ol.findings { @for finding in explanation.findings.iter().take(10) {
-                        li { b { (slot_time(finding.lost)) } " " (printable(&finding.text)) div.quiet { (finding.remedy) } }
+                        li { b { (slot_time(finding.lost)) } " · " (printable(&finding.text)) div.quiet { (finding.remedy) } }
                     } }
                 } }
             }

@@ -173,10 +173,10 @@ class Timeline {
     for (let x = this.left; x < this.left + this.width; x++) {
       const slice = this.slicesAt(x);
       const [least, mean, most] = [slice.least, slice.mean, slice.most].map((active) => this.y(active / this.top));
-      this.use("range");
-      pen.fillRect(x, most, 1, least - most);
-      this.use("call", 0.55);
+      this.use("call", 0.75);
       pen.fillRect(x, mean, 1, this.y(0) - mean);
+      this.use("range", 0.55);
+      pen.fillRect(x, most, 1, least - most);
       queue.lineTo(x, this.y(slice.queued / this.longestQueue));
     }
     this.use("queued");
