@@ -15,7 +15,7 @@ def runs(metric: str, *, recent: bool) -> str:
     def values(metric: str) -> str:
         return each(metric, by=f"{RUN}, branch", selector="", window=f"{RECENT_HOURS}h" if recent else HISTORY)
 
-    finished = f"({values(FINISH)} {'>' if recent else '<='} time() - {RECENT_HOURS * 3600})"
+    finished = f"({values(FINISH)} {'>' if recent else '<='} time() - {RECENT_HOURS * 3600} < time() + 3600)"
     complete, worked = f"{values('complete')} == 1", f"{values('active_slot_seconds')} > 0"
     return only(values(metric), only(only(finished, complete), worked))
 

@@ -19,8 +19,8 @@ def only(values: str, runs: str) -> str:
     return f"({values} and on ({RUN}) {runs})"
 
 
-# Each of these gives the finish times of a set of runs.
-IN_RANGE = f"({each(FINISH)} > time() - $__range_s)"
+# Each of these gives the finish times of a set of runs. A runner's clock may be an hour ahead.
+IN_RANGE = f"({each(FINISH)} > time() - $__range_s < time() + 3600)"
 NEWEST = f"topk($limit, {IN_RANGE})"
 COMPLETE = only(IN_RANGE, f"{each('complete')} == 1")
 # What averages are taken over: complete runs in which some test took time.

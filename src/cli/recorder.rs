@@ -12,7 +12,11 @@ use crate::model::Session;
 #[derive(Subcommand)]
 pub enum Recorder {
     /// Print a `Facts` record with the CI's labels, the usable CPUs, and the start of a process
-    Facts { process: Option<i32> },
+    Facts {
+        /// The process, when it loaded the plugin, and its CPU time by then, in nanoseconds
+        #[arg(num_args = 3)]
+        process: Vec<u64>,
+    },
     /// Start a sampler that is nobody's child. It writes its totals to standard output, and a byte on standard input ends it
     #[cfg(target_os = "linux")]
     Sample(linux::Sample),
@@ -23,7 +27,7 @@ impl Recorder {
         match self {
             Self::Facts { process } => {
                 let cpus = std::thread::available_parallelism().ok().map(|cpus| cpus.get() as u32);
-                let session = Session { cpus, process_start: process.and_then(process_start), ..Session::default() };
+                let session = Session { cpus, process_start: process_start(&process), ..Session::default() };
                 let record =
                     json!({"$report_type": "Facts", "slotscope": {"labels": ci::labels(), "session": session}});
                 Ok(to_stdout(false, |out| writeln!(out, "{record}"))?)
@@ -35,13 +39,17 @@ impl Recorder {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn process_start(_: i32) -> Option<crate::model::Nanos> {
+fn process_start(_: &[u64]) -> Option<crate::model::Nanos> {
     None
 }
 
 #[cfg(target_os = "linux")]
-fn process_start(process: i32) -> Option<crate::model::Nanos> {
-    crate::sampler::process_start(process).map(crate::model::since_epoch)
+fn process_start(process: &[u64]) -> Option<crate::model::Nanos> {
+    use std::time::{Duration, UNIX_EPOCH};
+    let &[id, loaded, cpu] = process else { return None };
+    let start =
+        crate::sampler::process_start(id as i32, UNIX_EPOCH + Duration::from_nanos(loaded), Duration::from_nanos(cpu));
+    start.map(crate::model::since_epoch)
 }
 
 #[cfg(target_os = "linux")]

@@ -168,11 +168,13 @@ fn reruns(run: &Run) -> Option<Finding> {
 
 /// The longest waits. Short ones are left out, so that what is named accounts for what is counted.
 fn waiting(run: &Run, account: &Account) -> Option<Finding> {
-    let waiters = usage::over_ceiling(run, nanos((account.paid / 1000.0).clamp(0.1, 1.0)));
+    let waits: Vec<_> = usage::long_waits(run, nanos((account.paid / 1000.0).clamp(0.1, 1.0))).collect();
+    let lost = waits.iter().map(|waiter| waiter.time.wait).sum();
+    let waiters = usage::worst_of_each(waits);
     let named = waiters.iter().map(|waiter| format!("{} ({})", waiter.name, span(waiter.time.wait)));
     (!waiters.is_empty()).then(|| Finding {
         kind: "waiting",
-        lost: waiters.iter().map(|waiter| waiter.time.wait).sum(),
+        lost,
         text: format!("Slots were held while nothing ran. The longest waits: {}.", list(named, waiters.len())),
         remedy: "Replace sleeps and back-offs with events or a fake clock.",
     })

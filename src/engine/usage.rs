@@ -70,16 +70,24 @@ pub fn is_exempt(run: &Run, test: u32) -> bool {
 
 /// The tests and shared fixtures that waited longer than `ceiling` and are not exempt, worst first, each once.
 pub fn over_ceiling(run: &Run, ceiling: Nanos) -> Vec<Waiter> {
-    let too_long = |used: Counters| Some(split(used)).filter(|time| time.wait > seconds(ceiling));
-    let tests = run.attempts.iter().zip(&run.usage).filter_map(|(attempt, used)| {
+    worst_of_each(long_waits(run, ceiling).collect())
+}
+
+/// Every execution that waited longer than `ceiling` and is not exempt.
+pub fn long_waits(run: &Run, ceiling: Nanos) -> impl Iterator<Item = Waiter> {
+    let too_long = move |used: Counters| Some(split(used)).filter(|time| time.wait > seconds(ceiling));
+    let tests = run.attempts.iter().zip(&run.usage).filter_map(move |(attempt, used)| {
         let time = too_long((*used)?).filter(|_| !is_exempt(run, attempt.test))?;
         Some(Waiter { name: run.test_id(attempt).into(), time })
     });
-    let fixtures = run.fixtures.iter().filter_map(|cost| {
+    let fixtures = run.fixtures.iter().filter_map(move |cost| {
         let time = too_long(cost.used).filter(|_| !run.options.exempts_fixture(&cost.name))?;
         Some(Waiter { name: format!("fixture {} ({} {})", cost.name, cost.scope.name(), cost.phase.name()), time })
     });
-    let mut waiters: Vec<_> = tests.chain(fixtures).collect();
+    tests.chain(fixtures)
+}
+
+pub fn worst_of_each(mut waiters: Vec<Waiter>) -> Vec<Waiter> {
     waiters.sort_by(|a, b| b.time.wait.total_cmp(&a.time.wait));
     let mut seen = HashSet::new();
     waiters.retain(|waiter| seen.insert(waiter.name.clone()));

@@ -5,7 +5,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::{Certificate, Client, Identity, RequestBuilder, Url, redirect};
 
-use super::text::printable;
 use crate::model::without_credentials;
 
 /// A reply is only read for its verdict.
@@ -23,13 +22,19 @@ pub enum PushError {
 }
 
 impl PushError {
-    /// Some servers quote a bad token in their reply, so `secrets` are taken out of the reason.
-    pub fn refused<'a>(destination: &str, reason: &str, secrets: impl Iterator<Item = &'a str>) -> Self {
-        let reason = secrets
-            .filter(|secret| !secret.is_empty())
-            .fold(reason.to_owned(), |reason, secret| reason.replace(secret, "***"));
-        Self::Refused { destination: without_credentials(destination), reason: printable(reason.trim()) }
+    pub fn refused(destination: &Url, reason: &str, secrets: &[String]) -> Self {
+        Self::Refused {
+            destination: without_credentials(destination.as_str()),
+            reason: quoted(reason, destination, secrets),
+        }
     }
+}
+
+/// The start of a server's words. Some servers repeat a bad token, so `secrets` and the URL's password are taken out.
+pub fn quoted(words: &str, url: &Url, secrets: &[String]) -> String {
+    let secrets = secrets.iter().map(String::as_str).chain(url.password());
+    let words = secrets.fold(words.to_owned(), |words, secret| words.replace(secret, "***"));
+    words.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(500).collect()
 }
 
 /// The contents of PEM files. The system's roots are always trusted as well.
@@ -48,6 +53,12 @@ pub fn cryptography() -> rustls::crypto::CryptoProvider {
 pub fn http_url(text: &str) -> Result<Url, PushError> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| PushError::Setup("the destination must be a URL that starts with http:// or https://".into()))
+}
+
+/// A base URL with a path added to its own.
+pub fn below(mut base: Url, path: &str) -> Url {
+    base.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
+    base
 }
 
 /// Redirects are not followed: they lead to login pages, which answer 200.

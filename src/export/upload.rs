@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::{Client, StatusCode, Url};
 
-use super::client::{PushError, Tls, client, http_url, send};
+use super::client::{PushError, Tls, below, client, http_url, send};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// Pauses between tries, in seconds: enough to ride out a restart of the server.
@@ -19,7 +19,7 @@ pub struct Server {
 
 impl Server {
     pub fn new(base: &str, token: Option<String>, tls: &Tls) -> Result<Self, PushError> {
-        let url = http_url(&format!("{}/api/v1/runs", base.trim_end_matches('/')))?;
+        let url = below(http_url(base)?, "api/v1/runs");
         Ok(Self { client: client(&url, tls, TIMEOUT)?, url, token })
     }
 
@@ -45,10 +45,7 @@ impl Server {
             match pauses.next().filter(|_| may_pass) {
                 Some(pause) => tokio::time::sleep(Duration::from_secs(pause)).await,
                 None => {
-                    return Err((
-                        PushError::refused(self.url.as_str(), &reason, self.token.as_deref().into_iter()),
-                        may_pass,
-                    ));
+                    return Err((PushError::refused(&self.url, &reason, self.token.as_slice()), may_pass));
                 }
             }
         }

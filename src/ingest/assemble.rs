@@ -28,6 +28,8 @@ struct Lane {
     current: Option<Open>,
     /// The attempt that it opened last.
     last: Option<usize>,
+    /// The test whose subtest failed before its set-up was reported, as happens under pytest-rerunfailures.
+    failed_early: Option<Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -91,7 +93,9 @@ impl Assembler {
         let lane = &mut self.lanes[worker as usize];
         let Some(open) = &mut lane.current else { unreachable!("an attempt was opened above") };
         let (index, attempt) = (open.index, &mut self.attempts[open.index]);
-        attempt.outcome = attempt.outcome.max(report.outcome);
+        // An attempt that is run again counts as a rerun, even if it was a subtest that failed.
+        attempt.outcome =
+            if report.outcome == Outcome::Rerun { report.outcome } else { attempt.outcome.max(report.outcome) };
         if let Some(phase) = report.phase {
             attempt.reported[phase as usize] = attempt.reported[phase as usize].max(Some(report.outcome));
             self.clock.phase(&mut lane.clock, &mut open.span, phase, report.times);
@@ -111,14 +115,15 @@ impl Assembler {
         Ok(())
     }
 
-    pub fn fail_subtest(&mut self, parent: &Report) {
-        let Some(&worker) = self.lane_of.get(parent.worker.as_deref().unwrap_or_default()) else { return };
-        if let Some(open) = &self.lanes[worker as usize].current
-            && self.names.tests.id(open.test) == text(&parent.nodeid)
-        {
-            let outcome = &mut self.attempts[open.index].outcome;
-            *outcome = Outcome::Failed.max(*outcome);
+    pub fn fail_subtest(&mut self, parent: &Report) -> Result<(), Error> {
+        let worker = self.worker(parent.worker.as_deref().unwrap_or_default())?;
+        let is_parent = |open: &Open| self.names.tests.id(open.test) == text(&parent.nodeid);
+        let running = self.lanes[worker as usize].current.filter(is_parent).map(|open| &mut self.attempts[open.index]);
+        match running.filter(|attempt| attempt.reported[Phase::Call as usize].is_none()) {
+            Some(attempt) => attempt.outcome = Outcome::Failed,
+            None => self.lanes[worker as usize].failed_early = Some(parent.nodeid.to_vec()),
         }
+        Ok(())
     }
 
     /// Makes the worker's open attempt at this test, if there is one, its current attempt. Returns the test.
@@ -154,7 +159,9 @@ impl Assembler {
         let announced = if self.announced.is_empty() { None } else { self.announced.remove(&test) };
         let start = if first.phase.is_some() { first.times.start } else { announced };
         lane.current = Some(Open { index, test, span: self.clock.open(&lane.clock, start) });
-        self.attempts.push(Attempt { test, worker, ..Attempt::default() });
+        let has_failed = lane.failed_early.take().is_some_and(|nodeid| nodeid == *first.nodeid);
+        let outcome = if has_failed { Outcome::Failed } else { Outcome::Passed };
+        self.attempts.push(Attempt { test, worker, outcome, ..Attempt::default() });
         if let Some(place) = first.place {
             self.names.tests.places[test as usize] = place;
         }

@@ -3,10 +3,9 @@
 use std::io::{ErrorKind, Read};
 use std::sync::{Condvar, Mutex};
 
-use super::decode::SourceError;
 use super::event::Batch;
 use super::sessions::Sessions;
-use super::{Error, Limit};
+use super::{Error, Limit, Reader, decode};
 
 /// Small enough that a chunk is still in a core's cache when its events are assembled.
 const CHUNK: usize = 256 << 10;
@@ -21,6 +20,8 @@ pub struct Chunks<R> {
     rest: Vec<u8>,
     bytes: u64,
     max_bytes: Limit,
+    max_line: Limit,
+    single_threaded: bool,
     /// How many chunks have been handed out.
     taken: u64,
     ended: bool,
@@ -35,9 +36,18 @@ struct Turn<'a> {
 }
 
 impl<R: Read + Send> Chunks<R> {
-    pub fn new(text: R, max_bytes: Option<u64>) -> Self {
-        let max_bytes = Limit { max: max_bytes.unwrap_or(u64::MAX), unit: "bytes after decompression" };
-        Self { text, rest: Vec::new(), bytes: 0, max_bytes, taken: 0, ended: false, broke_off: false }
+    pub fn new(text: R, reader: &Reader) -> Self {
+        Self {
+            text,
+            rest: Vec::new(),
+            bytes: 0,
+            max_bytes: Limit { max: reader.max_bytes.unwrap_or(u64::MAX), unit: "bytes after decompression" },
+            max_line: Limit { max: reader.max_line.unwrap_or(Limit::LINE.max), ..Limit::LINE },
+            single_threaded: reader.single_threaded,
+            taken: 0,
+            ended: false,
+            broke_off: false,
+        }
     }
 
     /// The text after the last newline.
@@ -51,7 +61,7 @@ impl<R: Read + Send> Chunks<R> {
     }
 
     /// Feeds every whole line to `sessions`.
-    pub fn feed(&mut self, sessions: &mut Sessions, single_threaded: bool) -> Result<(), Error> {
+    pub fn feed(&mut self, sessions: &mut Sessions) -> Result<(), Error> {
         let mut buffer = Vec::new();
         let length = self.fill(&mut buffer, FIRST_CHUNK)?;
         sessions.accept(Batch::parse(&buffer[..length]))?;
@@ -59,7 +69,7 @@ impl<R: Read + Send> Chunks<R> {
             return Ok(());
         }
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let helpers = if single_threaded { 0 } else { cores().min(MAX_THREADS) - 1 };
+        let helpers = if self.single_threaded { 0 } else { cores().min(MAX_THREADS) - 1 };
         let (source, turn, advanced) =
             (Mutex::new(self), Mutex::new(Turn { next: 0, sessions, result: Ok(()) }), Condvar::new());
         std::thread::scope(|scope| {
@@ -116,7 +126,7 @@ impl<R: Read + Send> Chunks<R> {
             match memchr::memrchr(b'\n', &buffer[searched..length]) {
                 Some(at) => break searched + at + 1,
                 None if self.ended => break 0,
-                None => Limit::LINE.check(length)?,
+                None => self.max_line.check(length)?,
             }
         };
         buffer[..self.rest.len()].copy_from_slice(&self.rest);
@@ -130,9 +140,7 @@ impl<R: Read + Send> Chunks<R> {
             Ok(count) => count,
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(0),
             Err(error) => {
-                if let Ok(SourceError(error)) = error.downcast() {
-                    return Err(error.into());
-                }
+                decode::unless_cut(error)?;
                 self.broke_off = true;
                 0
             }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::event::Times;
-use crate::model::{Attempt, Nanos, Phase, SECOND, Timing, WEEK};
+use crate::model::{Attempt, Nanos, Outcome, Phase, SECOND, Timing, WEEK};
 
 /// Longer than one step of any real wall clock.
 const TICK: Nanos = SECOND / 20;
@@ -115,7 +115,7 @@ impl Clock {
             worker.previous_stop = self.real(Some(attempt.end)).or(worker.previous_stop);
         }
         self.mended += u32::from(span.mended);
-        match span.standstill {
+        match span.standstill.filter(|_| attempt.outcome != Outcome::Crashed) {
             Some(at) if durations == 0 && !attempt.unfinished => *self.frozen.entry(at).or_default() += 1,
             Some(at) if Some(at) == self.origin && durations > 0 => self.stuck.push((index, span.durations)),
             _ => {}

@@ -3,15 +3,16 @@
 use std::io::{self, BufReader, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use liblzma::stream::{CONCATENATED, Stream};
 
-use super::Error;
+use super::{Error, Limit};
 
 const HEAD: u64 = 512;
 
-/// Marks an error as the source's own. Any other error means that a compressed stream breaks off.
+/// Marks an error as the source's own, and not a decompressor's.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct SourceError(pub io::Error);
+struct SourceError(io::Error);
 
 struct Marked<R>(R);
 
@@ -31,11 +32,23 @@ pub fn text<'a>(mut source: impl Read + Send + 'a) -> Result<impl Read + Send + 
     let bytes: Box<dyn Read + Send> = match kind {
         Some("gz") => Box::new(flate2::bufread::MultiGzDecoder::new(buffered(whole))),
         Some("bz2") => Box::new(bzip2::bufread::MultiBzDecoder::new(buffered(whole))),
-        Some("xz") => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(buffered(whole))),
+        Some("xz") => {
+            let stream = Stream::new_stream_decoder(Limit::XZ_MEMORY.max, CONCATENATED).map_err(io::Error::from)?;
+            Box::new(liblzma::bufread::XzDecoder::new_stream(buffered(whole), stream))
+        }
         Some("zst") => Box::new(zstd::Decoder::with_buffer(buffered(whole))?),
         _ => Box::new(whole),
     };
     Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
+}
+
+/// Passes on an error from reading [`text`], unless it only means that the compressed stream breaks off.
+pub fn unless_cut(error: io::Error) -> Result<(), Error> {
+    match error.downcast().map_err(io::Error::downcast) {
+        Ok(SourceError(error)) => Err(error.into()),
+        Err(Ok(liblzma::stream::Error::MemLimit)) => Err(Error::Limit(Limit::XZ_MEMORY)),
+        Err(_) => Ok(()),
+    }
 }
 
 /// Says what the start of some text that holds no record seems to be, without quoting it.

@@ -35,6 +35,8 @@ pub struct Limit {
 
 impl Limit {
     pub(super) const LINE: Self = Self { max: 256 << 20, unit: "bytes in one line" };
+    pub(super) const XZ_MEMORY: Self = Self { max: 128 << 20, unit: "bytes of memory for xz's dictionary" };
+    pub(super) const PREAMBLE: Self = Self { max: 1 << 20, unit: "bytes before the first record" };
     pub(super) const GARBLED: Self = Self { max: 1_000_000, unit: "garbled lines in one log" };
     pub(super) const RUNS: Self = Self { max: 100_000, unit: "runs in one log" };
     pub(super) const ATTEMPTS: Self = Self { max: 10_000_000, unit: "attempts in one run" };

@@ -47,6 +47,8 @@ pub struct Reader {
     pub single_threaded: bool,
     /// Refuse a log that is larger than this once decompressed.
     pub max_bytes: Option<u64>,
+    /// Refuse a log with a line longer than this, rather than 256 MiB.
+    pub max_line: Option<u64>,
 }
 
 impl Reader {
@@ -60,8 +62,8 @@ impl Reader {
     /// Reads every run in a stream. `written` stands in for the finish time and the identity of a run that lacks them.
     pub fn read(&self, source: impl Read + Send, written: SystemTime) -> Result<Vec<Run>, Error> {
         let mut sessions = sessions::Sessions::new(self.clone(), written);
-        let mut chunks = chunks::Chunks::new(decode::text(source)?, self.max_bytes);
-        chunks.feed(&mut sessions, self.single_threaded)?;
+        let mut chunks = chunks::Chunks::new(decode::text(source)?, self);
+        chunks.feed(&mut sessions)?;
         sessions.finish(chunks.rest(), chunks.broke_off())
     }
 }

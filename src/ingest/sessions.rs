@@ -9,9 +9,6 @@ use super::event::{Batch, Event};
 use super::{Error, Limit, Reader, identity};
 use crate::model::{Labels, Nanos, Progress, Repairs, Run, Timing, since_epoch};
 
-/// Text that has shown no record by now is something else.
-const PATIENCE: usize = 1 << 20;
-
 /// A run that is still being read.
 #[derive(Default)]
 struct Draft {
@@ -65,9 +62,8 @@ impl Sessions {
         } else if let Some((length, start)) = &mut self.preamble {
             start.extend(batch.text.iter().take(4096 - start.len()));
             *length += batch.text.len();
-            if *length > PATIENCE {
-                return Err(not_a_log(start));
-            }
+            let is_blank = start.trim_ascii().is_empty();
+            Limit::PREAMBLE.check(*length).map_err(|limit| if is_blank { limit } else { not_a_log(start) })?;
         }
         for event in &mut batch.events {
             self.apply(event)?;
@@ -100,7 +96,7 @@ impl Sessions {
             Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(std::mem::take(facts))?,
             Event::SessionFinish(status) => draft.exit_status = Some(*status),
             Event::TestStart(nodeid, at) => draft.assembler.announce(nodeid, *at)?,
-            Event::FailedSubtest(parent) => draft.assembler.fail_subtest(parent),
+            Event::FailedSubtest(parent) => draft.assembler.fail_subtest(parent)?,
             Event::CollectionError => self.repairs.collection_errors = self.repairs.collection_errors.saturating_add(1),
             Event::Attempt(attempt, line) => {
                 if !(draft.facts.settled.is_some() && draft.assembler.restore(attempt)?) {

@@ -102,7 +102,7 @@ pub struct FixtureCost {
     /// Index of the attempt during which it ran.
     #[serde(skip)]
     pub attempt: u32,
-    /// The fixture's name, with `[N]` after it for the Nth of its parameters.
+    /// The fixture's name, with `[N]` after it for the Nth of its parameters, and for a package's `folder::` before it.
     pub name: String,
     /// How long the fixture lives.
     pub scope: Scope,

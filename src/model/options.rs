@@ -58,6 +58,9 @@ impl Options {
     }
 
     pub(crate) fn exempts_fixture(&self, fixture: &str) -> bool {
-        self.exempt_fixtures.iter().flatten().any(|name| fixture.split('[').next() == Some(name))
+        self.exempt_fixtures
+            .iter()
+            .flatten()
+            .any(|name| fixture.rsplit("::").next().and_then(|own| own.split('[').next()) == Some(name))
     }
 }

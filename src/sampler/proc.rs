@@ -56,8 +56,19 @@ pub fn threads(process: i32) -> impl Iterator<Item = i32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
-/// When a process started, to a hundredth of a second.
-pub fn process_start(process: i32) -> Option<SystemTime> {
+/// When a process began to run its program, to a hundredth of a second, given that by `then` it had used `cpu`.
+///
+/// The kernel keeps the time of the fork, and a shell may do much else before it turns into pytest. Starting Python is
+/// nearly all computing, so an age far beyond the time spent on it, or queued for it, is taken to be the shell's.
+pub fn process_start(process: i32, then: SystemTime, cpu: Duration) -> Option<SystemTime> {
+    let schedstat = fs::read(format!("/proc/{process}/schedstat")).unwrap_or_default();
+    let busy = cpu + Duration::from_nanos(numbers(&schedstat).nth(1).unwrap_or(0));
+    let forked = forked(process)?;
+    let is_plausible = then.duration_since(forked).unwrap_or_default() < 2 * busy + Duration::from_millis(500);
+    Some(if is_plausible { forked } else { then - busy })
+}
+
+fn forked(process: i32) -> Option<SystemTime> {
     let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
     let ticks: u64 = str::from_utf8(after_name(&stat)?).ok()?.split(' ').nth(19)?.parse().ok()?;
     let after_boot = Duration::from_secs(ticks) / u32::try_from(sysconf(SysconfVar::CLK_TCK).ok()??).ok()?;

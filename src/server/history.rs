@@ -37,7 +37,7 @@ fn page(state: &State, query: &Query, default_limit: u32) -> Result<(Vec<Summary
     let mut runs = state.with_store(|store| store.recent(parameter(query, "suite"), before, limit + 1))?;
     let has_more = runs.len() > limit as usize;
     runs.truncate(limit as usize);
-    let next = runs.last().filter(|_| has_more).map(|(row, last)| format!("{}_{row}", last.figures.finished_at));
+    let next = runs.last().filter(|_| has_more).map(|((finished, row), _)| format!("{finished}_{row}"));
     Ok((runs.into_iter().map(|(_, summary)| summary).collect(), next))
 }
 

@@ -18,6 +18,9 @@ use crate::export::text::printable;
 use crate::ingest::{self, Reader};
 use crate::model::Options;
 
+/// Every upload in progress may hold a line this long in memory.
+const MAX_LINE: u64 = 32 << 20;
+
 pub async fn receive(state: Arc<State>, query: &[(String, String)], body: Incoming) -> Result<Response, Refusal> {
     if !state.config.durable {
         return Err(Refusal(
@@ -50,8 +53,12 @@ pub async fn receive(state: Arc<State>, query: &[(String, String)], body: Incomi
 
 /// Three parameters are analysis options; every other is a label.
 fn reader(state: &State, query: &[(String, String)]) -> Result<Reader, Refusal> {
-    let mut reader =
-        Reader { single_threaded: true, max_bytes: Some(state.config.max_upload_bytes), ..Reader::default() };
+    let mut reader = Reader {
+        single_threaded: true,
+        max_line: Some(MAX_LINE),
+        max_bytes: Some(state.config.max_upload_bytes),
+        ..Reader::default()
+    };
     for (name, value) in query {
         let bad = |error: &dyn std::fmt::Display| Refusal::bad_request(format!("{name}: {error}"));
         let options = &mut reader.options;

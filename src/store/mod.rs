@@ -4,10 +4,11 @@ mod exposure;
 mod schema;
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, TransactionBehavior, params};
 
-use crate::model::{Fullness, Summary};
+use crate::model::{Fullness, Summary, seconds, since_epoch};
 
 /// Why the store failed.
 #[derive(Debug, thiserror::Error)]
@@ -68,6 +69,9 @@ impl Store {
             self.db.execute("DELETE FROM runs WHERE run_id = ?", [&summary.run_id])?;
         }
         let labels = &summary.labels;
+        // A runner whose clock is far ahead would otherwise keep its run the newest for good.
+        let now = seconds(since_epoch(SystemTime::now()));
+        let finished = Some(summary.figures.finished_at).filter(|&finished| finished < now + 86_400.0).unwrap_or(now);
         let row = self
             .db
             .prepare_cached("INSERT INTO runs (run_id, suite, branch, shard, finished, fullness, summary) VALUES (?, ?, ?, ?, ?, ?, ?)")?
@@ -76,7 +80,7 @@ impl Store {
                 labels.suite(),
                 labels.get("branch"),
                 labels.get("shard"),
-                summary.figures.finished_at,
+                finished,
                 summary.fullness,
                 serde_json::to_string(&summary)?,
             ])?;
@@ -117,7 +121,7 @@ impl Store {
         suite: Option<&str>,
         before: Option<Cursor>,
         limit: u32,
-    ) -> Result<Vec<(RowId, Summary)>, Error> {
+    ) -> Result<Vec<(Cursor, Summary)>, Error> {
         let (finished, row) = before.unwrap_or((f64::MAX, 0));
         let of_suite = if suite.is_some() { "suite = ?1" } else { "?1 IS NULL" };
         let rest = format!("WHERE {of_suite} AND (finished, id) < (?2, ?3) ORDER BY finished DESC, id DESC LIMIT ?4");
@@ -137,10 +141,12 @@ impl Store {
         Ok(query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 
-    fn select(&self, rest: &str, parameters: impl rusqlite::Params) -> Result<Vec<(RowId, Summary)>, Error> {
-        let mut query = self.db.prepare_cached(&format!("SELECT id, summary FROM runs {rest}"))?;
+    fn select(&self, rest: &str, parameters: impl rusqlite::Params) -> Result<Vec<(Cursor, Summary)>, Error> {
+        let mut query = self.db.prepare_cached(&format!("SELECT finished, id, summary FROM runs {rest}"))?;
         query
-            .query_and_then(parameters, |row| Ok((row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?)?)))?
+            .query_and_then(parameters, |row| {
+                Ok(((row.get(0)?, row.get(1)?), serde_json::from_str(&row.get::<_, String>(2)?)?))
+            })?
             .collect()
     }
 }

@@ -105,3 +105,11 @@ fn every_compact_log_reads_back_as_the_same_run() {
         assert_eq!(Reader::default().read(&compact(&run).unwrap()[..], std::time::UNIX_EPOCH).unwrap(), [run]);
     }
 }
+
+#[test]
+fn a_run_from_a_clock_far_ahead_counts_from_its_arrival() {
+    let (mut store, now) = (store_of(0), seconds(since_epoch(SystemTime::now())) as u32);
+    store.put(&summary("a", now + 99_000_000), b"").unwrap();
+    store.put(&summary("a", now + 60), b"").unwrap();
+    assert_eq!(store.suites().unwrap(), [("a".into(), 2)]);
+}

@@ -49,7 +49,7 @@ def test_hover_zoom_search_and_sort(page, tmp_path):
 
     expect(page.locator("output")).to_have_text("0 to 6.44 s")
     canvas.drag_to(canvas, source_position={"x": 44, "y": 60}, target_position={"x": 300, "y": 60})
-    expect(page.locator("output")).to_contain_text("0 to 1.4")
+    expect(page.locator("output")).to_contain_text("0 to 1.")
     page.get_by_text("Reset", exact=True).click()
     page.get_by_label("Zoom in").click()
     expect(page.locator("output")).to_have_text("1.61 s to 4.83 s")

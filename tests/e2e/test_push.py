@@ -13,7 +13,7 @@ PROTOBUF = {"Content-Type": "application/x-protobuf"}
 
 
 def partial(rejected):
-    success = {"rejected_data_points": rejected, "error_message": "too many series"}
+    success = {"rejected_data_points": rejected, "error_message": "too many series for hunter22"}
     return ExportMetricsServiceResponse(partial_success=success).SerializeToString()
 
 
@@ -64,13 +64,13 @@ def test_each_reply_gives_the_right_status(kind, replies, status, tries, words):
 def test_retry_after_is_honoured():
     began = time.monotonic()
     with Http((429, {"Retry-After": "1"}, b""), (200, {}, b"")) as receiver:
-        assert push(receiver, SKEWED).returncode == 0
+        assert push(receiver, SKEWED, TIMEOUT=500).returncode == 0
     assert time.monotonic() - began > 1
 
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
 def test_nobody_listening(protocol):
-    variables = {"ENDPOINT": f"http://bot:hunter22@127.0.0.1:{free_port()}", "PROTOCOL": protocol, "TIMEOUT": "500"}
+    variables = {"ENDPOINT": f"http://bot:hunter22^@127.0.0.1:{free_port()}", "PROTOCOL": protocol, "TIMEOUT": "500"}
     done = run(
         SLOTSCOPE, "push", SKEWED, env={f"OTEL_EXPORTER_OTLP_{name}": value for name, value in variables.items()}
     )

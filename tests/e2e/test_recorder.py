@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -116,7 +117,8 @@ def test_each_rerun_is_an_attempt(suite):
     assert [window["cause"] for window in figures["underfill_windows"]] == []
 
 
-@pytest.mark.parametrize("options", [[], ["--forked"]])
+# pytest-forked itself fails under pytest 9.2; test_install.py runs this file under pytest 7.4 as well.
+@pytest.mark.parametrize("options", [[], ["--forked"]][: 2 if pytest.version_tuple < (9,) else 1])
 def test_forking_tests_see_only_their_own_children(suite, options):
     suite.write("""
         def test_forks():
@@ -219,3 +221,49 @@ def test_canned_schedstat(tmp_path, schedstat, queued):
     queue = RunQueue(str(tmp_path))
     assert queue.read(0) == (queued and (queued, queued))
     queue.close()
+
+
+def test_a_mocked_json_sees_no_call_of_ours(suite):
+    suite.write("""
+        import json
+        from unittest import mock
+        @pytest.fixture
+        def dumps():
+            with mock.patch("json.dumps") as fake:
+                yield fake
+        def test_it(dumps): dumps.assert_not_called()
+    """)
+    suite.run("--slotscope")
+    assert report(suite.log)["repairs"]["garbled_lines"] == 0
+
+
+def test_a_nested_pytest_gets_a_log_of_its_own(suite):
+    suite.write("def test_inner(): pass", "inner.py")
+    suite.write(
+        f"import subprocess\ndef test_outer(): subprocess.run({with_pytest('--slotscope', 'inner.py')}, check=True)"
+    )
+    suite.run("--slotscope")
+    [inner] = suite.folder.glob("slotscope.*.jsonl")
+    assert [list(by_name(log)) for log in (suite.log, inner)] == [["test_outer"], ["test_inner"]]
+
+
+def test_late_finalizers_and_package_fixtures_are_each_their_own_cost(suite):
+    for package in "ab":
+        suite.write("", f"{package}/__init__.py")
+        source = """
+            @pytest.fixture(scope="package")
+            def make(request):
+                return lambda: request.addfinalizer(lambda: time.sleep(0.3))
+        """
+        suite.write(source, f"{package}/conftest.py")
+        suite.write("def test_uses(make): make()\ndef test_innocent(): pass", f"{package}/test_it.py")
+    suite.run("--slotscope-idle-ceiling=0.2")
+    offenders = sorted(offender["name"] for offender in report(suite.log)["over_idle_ceiling"])
+    assert [name.split("::")[1] for name in offenders] == ["make (package teardown)"] * 2
+
+
+def test_what_a_shell_did_before_it_became_pytest_is_not_start_up(suite):
+    suite.write("def test_it(): pass")
+    began = time.monotonic()
+    assert run("sh", "-c", 'sleep 3; exec "$@"', "sh", *with_pytest("--slotscope"), cwd=suite.folder).returncode == 0
+    assert 0.05 < report(suite.log)["session"]["startup_seconds"] < time.monotonic() - began - 3

@@ -164,7 +164,7 @@ def test_a_web_page_cannot_reach_a_server_on_loopback(tmp_path):
 
 @pytest.mark.parametrize(
     ("crowd", "start", "words"),
-    [(512, b"", b"512 connections"), (64, b"POST /api/v1/runs HTTP/1.1\r\nContent-Length: 9\r\n\r\n", b"64 uploads")],
+    [(512, b"", b"512 connections"), (70, b"POST /api/v1/runs HTTP/1.1\r\nContent-Length: 9\r\n\r\n", b"64 uploads")],
 )
 def test_a_crowd_gets_a_quick_503(tmp_path, crowd, start, words):
     with Server(tmp_path) as server:

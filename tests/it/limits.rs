@@ -33,5 +33,19 @@ fn endless_input_is_refused() {
         refusal(&Reader { max_bytes: Some(1 << 20), ..Reader::default() }, endless(b'\n'))
             .contains("after decompression")
     );
-    assert!(refusal(&Reader::default(), std::io::repeat(b'\n')).contains("not a pytest report log"));
+    assert!(refusal(&Reader::default(), std::io::repeat(b'\n')).contains("before the first record"));
+}
+
+#[test]
+fn an_xz_dictionary_cannot_take_all_memory() {
+    use std::io::Write;
+    let mut packer = liblzma::write::XzEncoder::new(Vec::new(), 0);
+    packer.write_all(&bytes("serial")).unwrap();
+    let mut packed = packer.finish().unwrap();
+    // The first block's header: its dictionary becomes 1 GiB, and its checksum follows.
+    packed[16] = 36;
+    let mut checksum = flate2::Crc::new();
+    checksum.update(&packed[12..20]);
+    packed[20..24].copy_from_slice(&checksum.sum().to_le_bytes());
+    assert!(refusal(&Reader::default(), &packed[..]).contains("xz's dictionary"));
 }

@@ -131,3 +131,18 @@ fn runs_with_identical_bytes_differ_by_label_and_time() {
         assert_eq!([0, 1, 2].map(|case| other[case] == id("1", 5)[case]), [false, false, true]);
     }
 }
+
+#[test]
+fn a_subtest_that_is_reported_before_its_parent_still_fails_it() {
+    let mut subtest = report("t", "", "call", 0.0, 0.0);
+    (subtest["$report_type"], subtest["outcome"]) = ("SubTestReport".into(), "failed".into());
+    let mut first = attempt("t", "", 0.0, 1.0);
+    first[1]["outcome"] = "rerun".into();
+    let log = session(
+        [&[subtest.clone()][..], &first, &[subtest], &attempt("t", "", 1.0, 2.0), &attempt("u", "", 2.0, 3.0)].concat(),
+    );
+    assert_eq!(
+        Vec::from_iter(read(log).attempts.iter().map(|attempt| attempt.outcome)),
+        [Outcome::Rerun, Outcome::Failed, Outcome::Passed]
+    );
+}

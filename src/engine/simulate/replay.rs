@@ -112,6 +112,10 @@ impl Worker {
         let mut work = job.work;
         for &fixture in workload.needs(job) {
             if !self.live.contains(&fixture) {
+                let family = |fixture: u32| workload.fixtures[fixture as usize].family;
+                for replaced in self.live.extract_if(.., |&mut other| family(other) == family(fixture)) {
+                    work = work.plus(workload.fixtures[replaced as usize].teardown, 1.0);
+                }
                 self.live.push(fixture);
                 work = work.plus(workload.fixtures[fixture as usize].setup, 1.0);
             }

@@ -43,6 +43,8 @@ pub struct Job {
 #[derive(Clone, Copy, Debug)]
 pub struct Fixture {
     pub scope: Scope,
+    /// Equal for the parameters of one fixture, of which a worker holds one at a time.
+    pub family: u32,
     pub setup: Work,
     pub teardown: Work,
 }
@@ -133,6 +135,7 @@ impl Workload {
     fn attach_fixtures(&mut self, run: &Run, payments: &[Payment]) {
         let totals = fixtures::totals(payments);
         let mut numbers: HashMap<Key, u32> = HashMap::default();
+        let mut families: HashMap<Key, u32> = HashMap::default();
         let mut before = None;
         let unnamed = [String::new()];
         for job in &mut self.jobs {
@@ -150,7 +153,14 @@ impl Workload {
                     let Some(total) = totals.get(&key) else { continue };
                     self.needs.push(*numbers.entry(key).or_insert_with(|| {
                         let mean = |work| Work::default().plus(work, 1.0 / f64::from(total.setups.max(1)));
-                        self.fixtures.push(Fixture { scope, setup: mean(total.setup), teardown: mean(total.teardown) });
+                        let family = Key { name: name.split('[').next().unwrap_or(name), ..key };
+                        let family = *families.entry(family).or_insert(self.fixtures.len() as u32);
+                        self.fixtures.push(Fixture {
+                            scope,
+                            family,
+                            setup: mean(total.setup),
+                            teardown: mean(total.teardown),
+                        });
                         self.fixtures.len() as u32 - 1
                     }));
                 }

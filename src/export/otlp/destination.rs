@@ -4,10 +4,15 @@ use std::time::Duration;
 
 use opentelemetry_otlp::{RetryPolicy, WithExportConfig, WithHttpConfig, WithTonicConfig};
 use opentelemetry_sdk::error::OTelSdkResult;
+use reqwest::Url;
+use tokio::time::timeout;
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
 use super::reply::{CheckedClient, Replies};
-use crate::export::client::{PushError, Tls, client, http_url};
+use crate::export::client::{PushError, Tls, below, client, http_url, quoted};
+
+/// How long a receiver may put an export off with `Retry-After`, whatever the timeout.
+const THROTTLED: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -25,7 +30,7 @@ pub struct Otlp {
 
 pub struct Destination {
     pub protocol: Protocol,
-    endpoint: String,
+    endpoint: Url,
     tls: Tls,
     timeout: Duration,
     /// The words of the header values, which must not appear in a message.
@@ -55,23 +60,19 @@ impl Otlp {
                 return Err(PushError::Setup(format!("unknown OTLP protocol {other:?}; use grpc or http/protobuf")));
             }
         };
-        let from_base = |base: String| match protocol {
-            Protocol::Http => format!("{}/v1/{signal}", base.trim_end_matches('/')),
-            Protocol::Grpc => base,
+        let (endpoint, is_base) = match (self.endpoint.clone(), own("ENDPOINT"), variable("ENDPOINT")) {
+            (Some(base), ..) | (None, None, Some(base)) => (base, true),
+            (None, Some(whole), _) => (whole, false),
+            _ => return Err(PushError::Setup(format!("no destination for {signal}; pass --otlp-endpoint"))),
         };
-        let endpoint = self
-            .endpoint
-            .clone()
-            .map(from_base)
-            .or_else(|| own("ENDPOINT"))
-            .or_else(|| variable("ENDPOINT").map(from_base));
-        let mut endpoint =
-            endpoint.ok_or_else(|| PushError::Setup(format!("no destination for {signal}; pass --otlp-endpoint")))?;
-        if protocol == Protocol::Grpc && !endpoint.contains("://") {
-            let insecure = setting("INSECURE").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-            endpoint.insert_str(0, if insecure { "http://" } else { "https://" });
-        }
-        http_url(&endpoint)?;
+        let endpoint = match protocol {
+            Protocol::Http if is_base => below(http_url(&endpoint)?, &format!("v1/{signal}")),
+            Protocol::Grpc if !endpoint.contains("://") => {
+                let insecure = setting("INSECURE").is_some_and(|value| value.eq_ignore_ascii_case("true"));
+                http_url(&format!("{}://{endpoint}", if insecure { "http" } else { "https" }))?
+            }
+            _ => http_url(&endpoint)?,
+        };
         let pem = |name: &str| {
             let read = |path: String| {
                 std::fs::read(&path)
@@ -85,10 +86,6 @@ impl Otlp {
             }
             (certificate, key) => certificate.zip(key),
         };
-        let headers = setting("HEADERS").unwrap_or_default();
-        let values = form_urlencoded::parse(headers.replace(',', "&").replace('+', "%2B").as_bytes())
-            .into_owned()
-            .collect::<Vec<_>>();
         Ok(Destination {
             protocol,
             endpoint,
@@ -99,14 +96,18 @@ impl Otlp {
                     .filter(|&millis| millis > 0)
                     .unwrap_or(10_000),
             ),
-            secrets: values
-                .iter()
-                .filter_map(|(_, value)| Some(value.split_whitespace().last()?.into()))
-                .filter(|word: &String| word.len() > 5)
-                .collect(),
+            secrets: secrets(&setting("HEADERS").unwrap_or_default()),
             replies: Replies::default(),
         })
     }
+}
+
+/// The last word of each value in a list of headers, unless it is too short to be a token.
+fn secrets(headers: &str) -> Vec<String> {
+    let query = headers.replace(',', "&").replace('+', "%2B");
+    let words = form_urlencoded::parse(query.as_bytes())
+        .filter_map(|(_, value)| Some(value.split_whitespace().last()?.to_owned()));
+    words.filter(|word| word.len() > 5).collect()
 }
 
 fn retries() -> RetryPolicy {
@@ -121,18 +122,21 @@ pub fn setup_error(error: opentelemetry_otlp::ExporterBuildError) -> PushError {
 }
 
 impl Destination {
+    /// The library gets the endpoint without credentials, since its errors quote it.
+    fn common<B: WithExportConfig>(&self, builder: B) -> B {
+        builder.with_endpoint(self.endpoint.origin().ascii_serialization())
+    }
+
     pub fn http<B: WithExportConfig + WithHttpConfig>(&self, builder: B) -> Result<B, PushError> {
-        let client = CheckedClient {
-            client: client(&http_url(&self.endpoint)?, &self.tls, self.timeout)?,
-            replies: self.replies.clone(),
-        };
-        let builder = builder.with_protocol(opentelemetry_otlp::Protocol::HttpBinary).with_endpoint(&self.endpoint);
-        Ok(builder.with_timeout(self.timeout).with_retry_policy(retries()).with_http_client(client))
+        let client = client(&self.endpoint, &self.tls, self.timeout)?;
+        let client = CheckedClient { client, url: self.endpoint.clone(), replies: self.replies.clone() };
+        let builder = self.common(builder).with_protocol(opentelemetry_otlp::Protocol::HttpBinary);
+        Ok(builder.with_timeout(self.timeout.max(THROTTLED)).with_retry_policy(retries()).with_http_client(client))
     }
 
     pub fn grpc<B: WithExportConfig + WithTonicConfig>(&self, builder: B) -> B {
-        let builder = builder.with_endpoint(&self.endpoint).with_timeout(self.timeout).with_retry_policy(retries());
-        if self.endpoint.starts_with("http://") {
+        let builder = self.common(builder).with_timeout(self.timeout).with_retry_policy(retries());
+        if self.endpoint.scheme() == "http" {
             return builder;
         }
         let mut tls = ClientTlsConfig::new()
@@ -146,15 +150,24 @@ impl Destination {
 
     /// Runs one export. It succeeds only if the receiver accepted everything, and returns any warning that came with that.
     pub async fn deliver(&self, export: impl Future<Output = OTelSdkResult>) -> Result<Option<String>, PushError> {
-        // The last retry may begin just before the timeout, and the library puts no limit on connecting.
-        let result = tokio::time::timeout(2 * self.timeout, self.replies.listen(export)).await;
+        let mut export = std::pin::pin!(self.replies.listen(export));
+        // The library puts no limit on connecting. The margin lets a request's own timeout speak first.
+        let mut result = timeout(self.timeout + Duration::from_millis(100), &mut export).await;
+        if result.is_err() && self.replies.is_throttled() {
+            result = timeout(THROTTLED, export).await;
+        }
         let reply = self.replies.take();
         let reason = match (result, reply.refusal) {
-            (Ok(Ok(())), None) => return Ok(reply.warning),
-            (Ok(_), Some(reason)) => reason,
+            (Ok(Ok(())), None) => return Ok(reply.warning.map(|words| quoted(&words, &self.endpoint, &self.secrets))),
+            // A failure to connect over gRPC has its cause only in the library's error.
+            (Ok(Err(error)), Some(reason)) => match error.to_string().split_once("transport error") {
+                Some((_, cause)) => format!("gRPC{cause}"),
+                None => reason,
+            },
+            (_, Some(reason)) => reason,
             (Ok(Err(error)), None) => error.to_string(),
-            (Err(_), _) => "timed out waiting for an answer".into(),
+            (Err(_), None) => "timed out waiting for an answer".into(),
         };
-        Err(PushError::refused(&self.endpoint, &reason, self.secrets.iter().map(String::as_str)))
+        Err(PushError::refused(&self.endpoint, &reason, &self.secrets))
     }
 }

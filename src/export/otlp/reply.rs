@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use hyper::header::CONTENT_TYPE;
+use hyper::header::{CONTENT_TYPE, RETRY_AFTER};
 use hyper::{Request, Response};
 use opentelemetry_http::{HttpClient, HttpError};
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceResponse;
@@ -21,16 +21,18 @@ pub struct Reply {
     /// Why some or all of the data was not accepted.
     pub refusal: Option<String>,
     pub warning: Option<String>,
+    /// The receiver said when to try again.
+    is_throttled: bool,
 }
 
 impl Reply {
     fn refusal(reason: String) -> Self {
-        Self { refusal: Some(reason), warning: None }
+        Self { refusal: Some(reason), ..Self::default() }
     }
 
     fn partial(rejected: i64, message: &str) -> Self {
         match rejected {
-            0 => Self { refusal: None, warning: Some(message.into()).filter(|message: &String| !message.is_empty()) },
+            0 => Self { warning: (!message.is_empty()).then(|| message.into()), ..Self::default() },
             _ => Self::refusal(format!("the receiver rejected {rejected} of the items sent: {message}")),
         }
     }
@@ -43,6 +45,10 @@ pub struct Replies(Arc<Mutex<Reply>>);
 impl Replies {
     fn set(&self, reply: Reply) {
         *self.0.lock().unwrap() = reply;
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        self.0.lock().unwrap().is_throttled
     }
 
     pub fn take(&self) -> Reply {
@@ -79,6 +85,7 @@ impl<S: tracing::Subscriber> Layer<S> for Replies {
 #[derive(Debug)]
 pub struct CheckedClient {
     pub client: reqwest::Client,
+    pub url: reqwest::Url,
     pub replies: Replies,
 }
 
@@ -86,7 +93,7 @@ pub struct CheckedClient {
 impl HttpClient for CheckedClient {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let (head, body) = request.into_parts();
-        let response = send(self.client.post(head.uri.to_string()).headers(head.headers).body(body)).await;
+        let response = send(self.client.post(self.url.clone()).headers(head.headers).body(body)).await;
         self.replies.set(response.as_ref().map_or_else(|reason| Reply::refusal(reason.clone()), judge));
         Ok(response?)
     }
@@ -102,12 +109,12 @@ struct Status {
 fn judge(response: &Response<Bytes>) -> Reply {
     let (status, body) = (response.status(), &response.body()[..]);
     let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
-    let text =
-        || String::from_utf8_lossy(&body[..body.len().min(400)]).split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = || String::from_utf8_lossy(body).into_owned();
     if !status.is_success() {
         let message =
             Status::decode(body).ok().filter(|_| kind.contains("protobuf")).map_or_else(text, |status| status.message);
-        return Reply::refusal(format!("HTTP {status}: {message}"));
+        let is_throttled = response.headers().contains_key(RETRY_AFTER);
+        return Reply { is_throttled, ..Reply::refusal(format!("HTTP {status}: {message}")) };
     }
     // The replies to metrics and to traces have the same fields.
     let partial = if kind.contains("html") {
@@ -126,8 +133,12 @@ fn judge(response: &Response<Bytes>) -> Reply {
 
 /// Some receivers answer protobuf with JSON, in which a 64-bit count may be a string.
 fn partial_in_json(reply: &serde_json::Map<String, serde_json::Value>) -> Option<Reply> {
-    let Some(partial) = reply.get("partialSuccess") else { return reply.is_empty().then(Reply::default) };
-    let rejected = partial.get("rejectedDataPoints").or(partial.get("rejectedSpans"));
-    let rejected = rejected.map_or(Some(0), |count| count.as_i64().or_else(|| count.as_str()?.parse().ok()))?;
-    Some(Reply::partial(rejected, partial["errorMessage"].as_str().unwrap_or_default()))
+    let Some(partial) = reply.get("partialSuccess").or(reply.get("partial_success")) else {
+        return reply.is_empty().then(Reply::default);
+    };
+    let member =
+        |start: &str| partial.as_object()?.iter().find(|(key, _)| key.starts_with(start)).map(|(_, value)| value);
+    let rejected =
+        member("rejected").map_or(Some(0), |count| count.as_i64().or_else(|| count.as_str()?.parse().ok()))?;
+    Some(Reply::partial(rejected, member("error").and_then(|message| message.as_str()).unwrap_or_default()))
 }

@@ -1,10 +1,10 @@
 """Writes the log, in the process that pytest was started in. Each line goes out at once, so a kill loses nothing."""
 
-import json
 import os
+import sys
 from collections.abc import Sequence
 from json.encoder import encode_basestring_ascii as quote
-from typing import Any
+from typing import Any, ClassVar
 
 import pytest
 
@@ -12,20 +12,47 @@ from slotscope.meter import COOPERATIVE, STAMP, stamp
 from slotscope.real import Real
 from slotscope.trouble import Trouble
 
+if sys.platform != "win32":
+    import fcntl
+
 FORMAT = 1
 
 
+def claim(path: str) -> tuple[str, int]:
+    """Opens and empties a log. If another pytest is writing it, this run gets a file beside it."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    stem, ending = os.path.splitext(path)
+    beside = f"{stem}.{Real.now()}{ending}"
+    # The sampler appends to the same file.
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+    if path in Log.open_paths:
+        return claim(beside)
+    file = Real.open(path, flags, 0o666)
+    if sys.platform != "win32":
+        try:
+            # This kind of lock is not inherited, so a child that outlives the run does not hold it.
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            Real.close(file)
+            return claim(beside)
+        except OSError:
+            pass  # The file system has no locks.
+    os.ftruncate(file, 0)
+    Log.open_paths.add(path)
+    return path, file
+
+
 class Log:
+    open_paths: ClassVar[set[str]] = set()
+
     def __init__(self, path: str, options: dict[str, object], trouble: Trouble) -> None:
         self.trouble = trouble
         self.process = Real.process_id()
         self.has_reports = False
         self.workers_collecting = 0
         self.cpu_at_collection_end: int | None = None
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        # The sampler appends to the same file.
-        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND | getattr(os, "O_BINARY", 0)
-        self.file: int | None = Real.open(path, flags, 0o666)
+        self.file: int | None
+        self.path, self.file = claim(path)
         facts = {"format": FORMAT, "session": {"session_start": Real.now()}, "options": options}
         self.record({"pytest_version": pytest.__version__, "$report_type": "SessionStart", "slotscope": facts})
 
@@ -43,12 +70,13 @@ class Log:
             self.trouble.note(f"cannot write the log: {error}")
 
     def record(self, record: dict[str, object]) -> None:
-        self.write(json.dumps(record, separators=(",", ":")) + "\n")
+        self.write(Real.json(record) + "\n")
 
     def learn(self, **session: object) -> None:
         self.record({"$report_type": "Facts", "slotscope": {"session": session}})
 
     def close(self, exit_status: int) -> None:
+        Log.open_paths.discard(self.path)
         if self.cpu_at_collection_end is not None:
             self.learn(controller_cpu=Real.process_cpu() - self.cpu_at_collection_end)
         self.record({"$report_type": "Alive", "stop": Real.now() / 1e9})
@@ -115,12 +143,12 @@ class Log:
             line += fields.get(STAMP) or self.unstamped(report)
             if not self.has_reports and not is_subtest:
                 self.has_reports = True
-                line += f'"first":{json.dumps([repr(report.start), repr(report.stop), repr(report.duration)])}'
+                line += f'"first":{Real.json([repr(report.start), repr(report.stop), repr(report.duration)])}'
             self.write(line.rstrip(",") + "}}\n")
 
     @staticmethod
     def unstamped(report: pytest.TestReport) -> str:
         """A crash happened just now. Any other report without a stamp was timed by the plugin that ran its test."""
         if report.when in ("setup", "call", "teardown"):
-            return f'"start":{json.dumps(report.start)},"stop":{json.dumps(report.stop)},"slotscope":{{'
+            return f'"start":{Real.json(report.start)},"stop":{Real.json(report.stop)},"slotscope":{{'
         return stamp(Real.now(), Real.now())

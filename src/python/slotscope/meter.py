@@ -5,7 +5,6 @@ stays out of JUnit XML.
 """
 
 import functools
-import json
 from collections.abc import Generator
 from typing import Any
 
@@ -28,7 +27,7 @@ def stamp(start: int, stop: int, extras: str = "") -> str:
 
 @functools.lru_cache(maxsize=1024)
 def traits(markers: tuple[str, ...], group: str | None, fixtures: tuple[str, ...]) -> str:
-    return json.dumps({"markers": sorted(set(markers)), "group": group, "fixtures": fixtures}, separators=(",", ":"))
+    return Real.json({"markers": sorted(set(markers)), "group": group, "fixtures": fixtures})
 
 
 def group_of(item: pytest.Item) -> str:
@@ -53,7 +52,8 @@ class Meter:
         self.shared: dict[str, str] = {}
         self.costs: list[str] = []
         self.setting_up = False
-        self.tearing_down: tuple[object, str, str, str] | None = None
+        self.tearing_down: tuple[Any, str] | None = None
+        self.live: dict[object, tuple[str, pytest.FixtureRequest]] = {}
 
     def read(self) -> tuple[int, str]:
         with self.trouble:
@@ -96,9 +96,15 @@ class Meter:
             self.finish(item, "call", start, Real.now(), "")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, object, object]:
+    def pytest_runtest_teardown(
+        self, item: pytest.Item, nextitem: pytest.Item | None
+    ) -> Generator[None, object, object]:
         __tracebackhide__ = True
         start = Real.now()
+        # A factory fixture adds finalizers as tests use it, so the mark is renewed wherever a scope may end.
+        if nextitem is None or nextitem.parent is not item.parent:
+            for fixturedef in self.live:
+                self.mark_teardown(fixturedef)
         try:
             return (yield)
         finally:
@@ -124,6 +130,8 @@ class Meter:
         if fixturedef.scope == "function" or self.setting_up:
             return (yield)
         name = fixturedef.argname + (f"[{getattr(request, 'param_index', 0)}]" if hasattr(request, "param") else "")
+        if fixturedef.scope == "package":
+            name = f"{request.node.nodeid}::{name}"
         self.setting_up, self.shared[fixturedef.argname] = True, name
         _, before = self.read()
         try:
@@ -131,20 +139,26 @@ class Meter:
         finally:
             self.setting_up = False
             self.pay(name, fixturedef.scope, "setup", before)
-            # Finalizers run last in, first out, so this one runs just before the fixture's own.
-            with self.trouble:
-                request.addfinalizer(functools.partial(self.begin_teardown, fixturedef, name))
+            self.live[fixturedef] = (name, request)
+            self.mark_teardown(fixturedef)
 
-    def begin_teardown(self, fixturedef: Any, name: str) -> None:
-        self.tearing_down = (fixturedef, name, fixturedef.scope, self.read()[1])
+    def mark_teardown(self, fixturedef: Any) -> None:
+        """Finalizers run last in, first out, so this one runs just before those that the fixture has so far."""
+
+        def begin() -> None:
+            if self.tearing_down is None or self.tearing_down[0] is not fixturedef:
+                self.tearing_down = (fixturedef, self.read()[1])
+
+        with self.trouble:
+            self.live[fixturedef][1].addfinalizer(begin)
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
-        if self.tearing_down is not None and self.tearing_down[0] is fixturedef:
-            _, name, scope, before = self.tearing_down
+        live = self.live.pop(fixturedef, None)
+        if live and self.tearing_down is not None and self.tearing_down[0] is fixturedef:
+            self.pay(live[0], fixturedef.scope, "teardown", self.tearing_down[1])
             self.tearing_down = None
-            self.pay(name, scope, "teardown", before)
 
     def pay(self, name: str, scope: str, phase: str, before: str) -> None:
         _, after = self.read()
         if "null" not in (before, after):
-            self.costs.append(f'[{json.dumps(name)},"{scope}","{phase}",{before},{after}]')
+            self.costs.append(f'[{Real.json(name)},"{scope}","{phase}",{before},{after}]')

@@ -35,7 +35,7 @@ def pytest_configure(config: pytest.Config) -> None:
     asked = config.getoption("slotscope") or config.getini("slotscope") or log or ceiling or strict
     # These run no test, and would only overwrite the last real log.
     if not asked or any(
-        config.getoption(name, False) for name in ("collectonly", "showfixtures", "show_fixtures_per_test")
+        config.getoption(name, False) for name in ("collectonly", "cacheshow", "showfixtures", "show_fixtures_per_test")
     ):
         return
     if log is None and config.getini("slotscope_log"):

@@ -48,9 +48,7 @@ class Recorder:
                 self.start_log()
         if self.program and sys.platform == "linux" and (runs_tests or self.log):
             with self.trouble:
-                self.sampler = program.Sampler(
-                    self.program, tree=runs_tests, log=self.settings.path if self.log else None
-                )
+                self.sampler = program.Sampler(self.program, tree=runs_tests, log=self.log.path if self.log else None)
         if runs_tests:
             with self.trouble:
                 self.counters = Counters(self.sampler)
@@ -63,7 +61,8 @@ class Recorder:
         Recorder.sessions += 1
         is_first = Recorder.sessions == 1
         if self.program:
-            self.log.write(program.run(self.program, "recorder", "facts", *[str(self.process)] * is_first).stdout)
+            process = [str(self.process), str(Real.loaded), str(Real.loaded_cpu)]
+            self.log.write(program.run(self.program, "recorder", "facts", *process * is_first).stdout)
         if is_first:
             # Where the system does not tell a process's start, the loading of this plugin is the nearest thing to it.
             self.log.learn(process_start=Real.loaded)
@@ -94,7 +93,7 @@ class Recorder:
         self.show("slotscope", rule=True)
         self.ask("report")
         if self.log:
-            self.show(f"Recorded in {self.settings.path}")
+            self.show(f"Recorded in {self.log.path}")
         if self.trouble.first:
             self.show(f"Warning: slotscope had trouble recording: {self.trouble.first}", yellow=True)
         if not (self.settings.strict and self.settings.idle_ceiling and session.exitstatus == pytest.ExitCode.OK):
@@ -111,9 +110,7 @@ class Recorder:
         if self.program and self.log:
             with self.trouble:
                 terminal = self.config.pluginmanager.get_plugin("terminalreporter")
-                done = program.run(
-                    self.program, command, self.settings.path, colour=bool(terminal and terminal.hasmarkup)
-                )
+                done = program.run(self.program, command, self.log.path, colour=bool(terminal and terminal.hasmarkup))
                 self.show("\n".join((done.stdout + done.stderr).splitlines()[:lines]))
                 return done.returncode
         return None

@@ -82,8 +82,9 @@ impl Watched {
         let died = self.writer.take_if(|writer| !writer.is_alive()).is_some();
         let (mut ended, before) = (Vec::new(), self.follower.written());
         let result = self.follower.poll(&mut ended);
-        self.is_bad = result.is_err() || self.is_bad && self.follower.written() == before;
-        if let Err(error) = result {
+        let was_told = self.is_bad && self.follower.written() == before;
+        self.is_bad = result.is_err() || was_told && self.follower.progress().is_none();
+        if let Some(error) = result.err().filter(|_| !was_told) {
             lock(&state.health).bad_logs += 1;
             tracing::warn!("{}", printable(&format!("{}: {error}", self.follower.path().display())));
         }

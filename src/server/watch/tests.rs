@@ -179,3 +179,20 @@ fn a_bad_log_is_counted_once_and_harms_no_other() {
     bench.poll();
     assert_eq!((bench.poll(), lock(&bench.state.health).bad_logs), ((vec![], vec![40]), 2));
 }
+
+#[test]
+fn a_run_with_nothing_unique_in_it_is_stored_once_however_its_file_grows() {
+    let frozen = include_bytes!("../../../tests/fixtures/logs/clock_frozen_in_conftest/log.jsonl");
+    let mut bench = Bench::watching("log.jsonl");
+    for piece in frozen.chunks(2000) {
+        bench.write("log.jsonl", true, piece);
+        bench.now += 60 * MINUTE;
+        assert_eq!(bench.poll().1.len(), 1);
+    }
+    bench.write("log.jsonl", true, FIRST);
+    assert_eq!(bench.poll(), (vec![], vec![5, 40]));
+    for stored in [vec![5, 5, 40], vec![5, 5, 5, 40]] {
+        bench.write("log.jsonl", false, frozen);
+        assert_eq!(bench.poll(), (vec![], stored));
+    }
+}
