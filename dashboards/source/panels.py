@@ -7,7 +7,7 @@ Json = dict[str, Any]
 Series = dict[str, str]
 
 SOURCE = {"type": "prometheus", "uid": "${datasource}"}
-SLOT_SECONDS = "suffix: slot-s"
+SLOT_SECONDS = "suffix:slot-s"
 # Told apart without red and green. Orange is kept for what needs attention.
 COLOURS = ["blue", "purple", "yellow", "text"]
 ATTENTION = {"incomplete", "failed", "underfill", "runqueue"}
@@ -83,11 +83,16 @@ def points(title: str, about: str, unit: str, series: Series, link: Json | None 
     result = panel("timeseries", title, about, unit, series, (width, 8), TABLE)
     config = result["fieldConfig"]
     config["defaults"]["custom"] = {"drawStyle": "points" if link else "line", "showPoints": "always", "pointSize": 5}
+    # Ratios are seen against the whole, and counts as whole numbers.
+    config["defaults"]["custom"].update({"percentunit": {"axisSoftMax": 1}, "none": {"axisSoftMax": 5}}.get(unit, {}))
     config["defaults"]["links"] = [link] if link else []
     colours = iter(COLOURS)
     for number, name in enumerate(series):
         colour = {"mode": "fixed", "fixedColor": "dark-orange" if name in ATTENTION else next(colours)}
-        config["overrides"].append(override("byFrameRefID", reference(number), {"displayName": name, "color": colour}))
+        size = {"custom.pointSize": 9} if name == "incomplete" else {}
+        config["overrides"].append(
+            override("byFrameRefID", reference(number), {"displayName": name, "color": colour, **size})
+        )
     # In this order: converting first would leave two time fields, and dropping one would drop the axis.
     transformations = [
         {"id": "filterFieldsByName", "options": {"exclude": {"names": ["Time"]}}},

@@ -64,6 +64,10 @@ pub fn not_a_log(start: &[u8]) -> Error {
         (_, Some(kind @ ("zip" | "tar" | "7z" | "rar"))) => format!("it looks like a {kind} archive; unpack it first"),
         (_, Some(kind)) => format!("it looks like a file of type {kind}"),
         _ if mentions(b"\0") => "it is binary data, or UTF-16 without a byte-order mark".into(),
+        _ if mentions(b"}\r{") => "its lines end in a bare carriage return; save it with LF or CRLF".into(),
+        (Some(b'['), _) if mentions(b"$report_type") => {
+            "it is one JSON array; a log has one object a line (jq -c '.[]')".into()
+        }
         (Some(b'{' | b'['), _) => "it looks like JSON, but no line is a whole record with a $report_type".into(),
         _ => "it is plain text; run pytest with --slotscope or --report-log".into(),
     })

@@ -120,8 +120,10 @@ impl<'a> Batch<'a> {
             b"\"TestReport\"" => Some(Event::Report(report(members, keep)?)),
             b"\"SubTestReport\"" if failed => Some(Event::FailedSubtest(report(members, keep)?)),
             b"\"CollectReport\"" if failed => Some(Event::CollectionError),
-            b"\"SessionStart\"" => Some(Event::SessionStart(session_start(members))),
-            b"\"SessionFinish\"" => Some(Event::SessionFinish(serde_json::from_slice(members[Key::Exitstatus]).ok()?)),
+            b"\"SessionStart\"" => return self.add_session_start(members),
+            b"\"SessionFinish\"" => {
+                Some(Event::SessionFinish(serde_json::from_slice::<f64>(members[Key::Exitstatus]).ok()? as i32))
+            }
             b"\"Facts\"" => Some(Event::Facts(serde_json::from_slice(members[Key::Slotscope]).ok()?)),
             b"\"TestStart\"" => Some(Event::TestStart(keep(string(members[Key::Nodeid])?), time(members[Key::Start])?)),
             b"\"Alive\"" => Some(Event::Alive(time(members[Key::Stop])?)),
@@ -132,17 +134,21 @@ impl<'a> Batch<'a> {
         self.events.extend(event);
         Some(())
     }
-}
 
-/// A session starts even if its facts cannot be read: its format version must still be seen.
-#[cold]
-fn session_start(members: &Members) -> Box<Facts> {
-    let format = || serde_json::from_slice::<serde_json::Value>(members[Key::Slotscope]).ok()?["format"].as_u64();
-    let mut facts: Box<Facts> = serde_json::from_slice(members[Key::Slotscope])
-        .unwrap_or_else(|_| Box::new(Facts { format: format().unwrap_or(0) as u32, ..Facts::default() }));
-    facts.session.pytest_version =
-        string(members[Key::PytestVersion]).map(|name| text(&name).chars().take(64).collect());
-    facts
+    /// A session starts even if its facts cannot be read, and its format version must still be seen.
+    #[cold]
+    fn add_session_start(&mut self, members: &Members) -> Option<()> {
+        let json = Some(members[Key::Slotscope]).filter(|json| !json.is_empty()).unwrap_or(b"{}");
+        let format = || serde_json::from_slice::<serde_json::Value>(json).ok()?["format"].as_u64();
+        let facts = serde_json::from_slice::<Facts>(json).ok();
+        let is_whole = facts.is_some();
+        let mut facts = facts.unwrap_or_else(|| Facts { format: format().unwrap_or(0) as u32, ..Facts::default() });
+        facts.session.pytest_version =
+            string(members[Key::PytestVersion]).map(|name| text(&name).chars().take(64).collect());
+        self.events.push(Event::SessionStart(facts.into()));
+        self.has_records = true;
+        is_whole.then_some(())
+    }
 }
 
 #[inline(always)]
@@ -161,8 +167,10 @@ fn report<'a, 'b>(members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) ->
         (b"\"skipped\"", true) => Outcome::Skipped,
         (b"\"skipped\"", false) => Outcome::Xfailed,
         (b"\"failed\"", _) => Outcome::Failed,
-        // Plugins that retry a test each have their own word for it.
-        _ => Outcome::Rerun,
+        (b"\"rerun\"" | b"\"retried\"", _) => Outcome::Rerun,
+        // Plugins make up outcomes, which pytest counts as neither passed nor failed.
+        ([b'"', ..], _) => Outcome::Skipped,
+        _ => return None,
     };
     let own_worker = string(members[Key::WorkerId]);
     let worker_died = phase.is_none() && own_worker.is_none() && !members[Key::Node].is_empty();

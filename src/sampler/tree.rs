@@ -61,7 +61,8 @@ impl Tree {
     pub fn look(&mut self, deeply: bool) -> Option<Activity> {
         let is_busy = self.root.task.is_runnable()?;
         let mut any_runnable = is_busy;
-        if deeply {
+        // A child that is started meanwhile is found, with all its CPU time, as soon as the thread sleeps.
+        if deeply && !(is_busy && self.descendants.is_empty()) {
             self.root.refresh();
             any_runnable = any_runnable || self.root.others_are_runnable();
             any_runnable = self.look_at_descendants(any_runnable);

@@ -73,6 +73,7 @@ def simulator():
     }
     rows = []
     for name, suite in suites.items():
+        run(*with_pytest(*suite, "--collect-only"), cwd=WORK)  # Compiles the files, which no later run has to.
         recorded = {setting: really(name, suite, *setting, "--slotscope-log") for setting in [(1, "no"), *SETTINGS]}
         real = {setting: report(log)["session"]["duration_seconds"] for setting, log in recorded.items()}
         for source, setting in SOURCES.items():

@@ -128,12 +128,16 @@ def dashboards():
         folder / "prometheus/data",
     ]
     succeed(TOOLS / "servers/bin/promtool", *blocks, timeout=1800)
+    with Database(folder / "victoria-metrics", "victoria-metrics") as database:
+        for start in range(0, len(samples), 100_000):
+            lines = "".join(f"{line} {at}000\n" for line, at in samples[start : start + 100_000])
+            fetch(f"{database.url}/api/v1/import/prometheus", lines.encode())
+        # A month's series in one go keep it merging for a while, which a month of pushes does not.
+        time.sleep(30)
+        database.stop()
     times = {}
     for kind in ("prometheus", "victoria-metrics"):
         with Database(folder / kind, kind) as database:
-            for start in range(0, len(samples) * (kind != "prometheus"), 100_000):
-                lines = "".join(f"{line} {at}000\n" for line, at in samples[start : start + 100_000])
-                fetch(f"{database.url}/api/v1/import/prometheus", lines.encode())
             database.wait_for(f"count(last_over_time(pytest_run_test_time_seconds[30d])) == {3 * 30_000}")
             for board in ("trends", "build"):
                 for title, panel in boards.panels(board).items():

@@ -12,6 +12,8 @@ fn bad_input_gets_one_line_and_status_2() {
         ("report -", junit, "JUnit XML"),
         ("report -", b"PK\x03\x04\x14\0\0\0\x08\0 and so on", "zip archive"),
         ("report -", b"{\n  \"tests\": []\n}\n", "looks like JSON"),
+        ("report -", b"{\"$report_type\": \"SessionStart\"}\r{}\r", "carriage return"),
+        ("report -", b"[{\"$report_type\": \"SessionStart\"}]", "one JSON array"),
         ("report -", b"=== 3 passed in 0.1s ===\n", "plain text"),
         (
             "report -",

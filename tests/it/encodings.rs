@@ -27,7 +27,8 @@ fn encodings_line_ends_and_layouts_change_nothing() {
         let resaved = |layout: fn(&Value) -> String| -> String {
             text.lines().map(|line| layout(&serde_json::from_str(line).unwrap()) + "\n").collect()
         };
-        let variants: [Vec<u8>; 8] = [
+        let variants: [Vec<u8>; 9] = [
+            text.replace("\"exitstatus\": 0", "\"exitstatus\": 0.0").into(),
             marked.clone().into(),
             marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             compress("gzip", &Vec::from_iter(marked.encode_utf16().flat_map(u16::to_be_bytes))),

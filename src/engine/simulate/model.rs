@@ -15,6 +15,9 @@ const NOISE: f64 = 0.02;
 /// Caches and shared cores make CPU time itself vary by about this much with the load.
 const CPU_NOISE: f64 = 0.1;
 
+/// Any more time between two serial tests is a plugin's, and says nothing of the machine's speed.
+const MAX_OWN_GAP: f64 = 0.0004;
+
 /// A way to run the suite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Setting {
@@ -89,8 +92,10 @@ impl<'a> Model<'a> {
             Setting { workers: if is_serial { 1 } else { figures.target.slots.min(4096) }, dist: None, shards: 1 };
         let mut model = Self { run, figures, workload, cpu, cores: run.session.cpus, current, replay_error: 0.0 };
         if !is_serial {
-            model.current.dist =
-                run.session.dist.as_deref().and_then(Dist::named).or_else(|| model.best_fitting_dist(&lanes));
+            model.current.dist = run.session.dist.as_deref().and_then(Dist::named).or(Some(Dist::Load));
+            if !model.knows_dist() {
+                model.current.dist = model.best_fitting_dist(&lanes);
+            }
         }
         model.replay_error = model.error(model.duration(model.current, None));
         model.cores = cores.or(model.cores);
@@ -160,14 +165,14 @@ impl<'a> Model<'a> {
     }
 
     fn conditions(&self, setting: Setting, seed: Option<u64>) -> Conditions {
-        // Under xdist a worker also sends each report, and the controller takes it in. A serial run shows neither cost, so
-        // they are taken to be as long as what it does show: pytest's own work between two tests.
+        // Under xdist a worker also sends each report, and the controller takes it in. A serial run shows neither cost,
+        // but both are a few times what it does show: pytest's own work between two tests.
         let gap = self.workload.gap;
-        let reporting = gap.total().min(0.001);
-        let (gap, controller) = match (self.current.dist.is_some() || self.run.workers.len() > 1, setting.dist) {
+        let reporting = Work { cpu: gap.cpu.min(MAX_OWN_GAP), wait: gap.wait.min(MAX_OWN_GAP) };
+        let (gap, controller) = match (self.current.dist, setting.dist) {
             (_, None) => (gap, 0.0),
-            (true, _) => (gap, self.run.session.controller_cpu.map_or(0.0, |cpu| seconds(cpu.max(0)))),
-            (false, _) => (gap.plus(gap, 1.0), 2.0 * reporting * self.workload.jobs.len() as f64),
+            (Some(_), _) => (gap, self.run.session.controller_cpu.map_or(0.0, |cpu| seconds(cpu.max(0)))),
+            (None, _) => (gap.plus(reporting, 4.0), 4.0 * reporting.cpu * self.workload.jobs.len() as f64),
         };
         Conditions {
             workers: setting.workers.max(1),

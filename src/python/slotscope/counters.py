@@ -9,8 +9,11 @@ from slotscope.runqueue import RunQueue
 if sys.platform != "win32":
     from resource import RUSAGE_CHILDREN, getrusage
 
-# A reading that took longer than this, in nanoseconds, was interrupted, and its counters disagree.
+# These are nanoseconds. A reading that took longer than STEADY was interrupted, and its counters disagree.
 STEADY = 1_000_000
+# A thread that has lost less than UNBROKEN since a reading less than FRESH ago has neither waited nor queued.
+UNBROKEN = 50_000
+FRESH = 10_000_000
 
 
 class Counters:
@@ -18,27 +21,37 @@ class Counters:
         self.sampler = sampler
         self.runqueue = RunQueue()
         self.process = Real.process_id()
+        # The last full reading: its time, the thread's CPU time, and the counters that are costly to read.
+        self.ticks = self.thread_cpu = 0
+        self.costly = ""
 
     def read(self) -> tuple[int, str]:
         """The time, and the counters as the JSON array that the log holds."""
+        thread_cpu, process_cpu, ticks = Real.thread_cpu(), Real.process_cpu(), Real.ticks()
+        elapsed = ticks - self.ticks
+        if elapsed > FRESH or abs(elapsed - (thread_cpu - self.thread_cpu)) > UNBROKEN:
+            process_cpu = self.read_all()
+            ticks, thread_cpu = self.ticks, self.thread_cpu
+        now = ticks + Real.epoch
+        return now, f"[{now},{thread_cpu},{process_cpu},{self.costly}]"
+
+    def read_all(self) -> int:
+        """Takes a full reading, and returns the process's CPU time."""
         if Real.process_id() != self.process:
             # pytest-forked runs a test in a child. The descriptors and the sampler describe its parent.
             self.runqueue.close()
             self.sampler, self.runqueue, self.process = None, RunQueue(), Real.process_id()
-        for _ in range(3):
-            began = Real.ticks()
-            thread_cpu, process_cpu = Real.thread_cpu(), Real.process_cpu()
-            own_queue, all_queues = self.runqueue.read(process_cpu - thread_cpu) or ("null", "null")
-            busy, helped, idle, descendants = self.sampler.read() if self.sampler else (0, 0, 0, 0)
-            now = Real.ticks()
-            if now - began < STEADY:
-                break
         reaped = 0
         if sys.platform != "win32":
             children = getrusage(RUSAGE_CHILDREN)
             reaped = int((children.ru_utime + children.ru_stime) * 1e9)
-        now += Real.epoch
-        return (
-            now,
-            f"[{now},{thread_cpu},{process_cpu},{reaped},{own_queue},{all_queues},{busy},{helped},{idle},{descendants}]",
-        )
+        for _ in range(3):
+            began = Real.ticks()
+            others_cpu = -Real.thread_cpu() + Real.process_cpu()
+            own_queue, all_queues = self.runqueue.read(others_cpu) or ("null", "null")
+            busy, helped, idle, descendants = self.sampler.read() if self.sampler else (0, 0, 0, 0)
+            self.thread_cpu, process_cpu, self.ticks = Real.thread_cpu(), Real.process_cpu(), Real.ticks()
+            if self.ticks - began < STEADY:
+                break
+        self.costly = f"{reaped},{own_queue},{all_queues},{busy},{helped},{idle},{descendants}"
+        return process_cpu

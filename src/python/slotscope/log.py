@@ -1,4 +1,4 @@
-"""Writes the log, in the process that pytest was started in. Each line goes out at once, so a kill loses nothing."""
+"""Writes the log, in the process that pytest was started in. It is unbuffered, so a kill loses no test."""
 
 import os
 import sys
@@ -49,6 +49,7 @@ class Log:
         self.trouble = trouble
         self.process = Real.process_id()
         self.has_reports = False
+        self.held = ""
         self.workers_collecting = 0
         self.cpu_at_collection_end: int | None = None
         self.file: int | None
@@ -57,6 +58,7 @@ class Log:
         self.record({"pytest_version": pytest.__version__, "$report_type": "SessionStart", "slotscope": facts})
 
     def write(self, line: str) -> None:
+        line, self.held = self.held + line, ""
         # A test that forks may leave a child that carries on through pytest's hooks.
         if self.file is None or Real.process_id() != self.process:
             return
@@ -141,10 +143,15 @@ class Log:
             if "wasxfail" in fields:
                 line += '"wasxfail":"",'
             line += fields.get(STAMP) or self.unstamped(report)
+            # A dull report can wait for its test's last one: after a kill, the start record tells as much. Under xdist
+            # it cannot, since it names the worker.
+            can_wait = report.when != "teardown" and report.outcome == "passed" and "worker_id" not in fields
             if not self.has_reports and not is_subtest:
-                self.has_reports = True
+                self.has_reports, can_wait = True, False
                 line += f'"first":{Real.json([repr(report.start), repr(report.stop), repr(report.duration)])}'
-            self.write(line.rstrip(",") + "}}\n")
+            self.held += line.rstrip(",") + "}}\n"
+            if not can_wait or '"shared"' in line:
+                self.write("")
 
     @staticmethod
     def unstamped(report: pytest.TestReport) -> str:
