@@ -56,6 +56,9 @@ pub fn read<T: Send>(logs: &[PathBuf], reader: &Reader, digest: impl Fn(Run, usi
 
 fn read_one(path: &Path, reader: &Reader, bar: &ProgressBar) -> Result<Vec<Run>, Error> {
     if path.as_os_str() == "-" {
+        // A pipe's usual 64 KiB would have the two ends take turns. If this is no pipe, nothing changes.
+        #[cfg(target_os = "linux")]
+        let _ = nix::fcntl::fcntl(io::stdin(), nix::fcntl::F_SETPIPE_SZ(1 << 20));
         return reader.read(io::stdin(), SystemTime::now());
     }
     let file = File::open(path)?;

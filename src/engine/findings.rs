@@ -122,12 +122,12 @@ fn tail(run: &Run, lanes: &[Vec<usize>], account: &Account) -> Option<Finding> {
 /// Every set-up after a fixture's first is the price of running in parallel.
 fn repeated_fixtures(run: &Run, lanes: &[Vec<usize>]) -> Vec<Finding> {
     let payments = fixtures::payments(run, lanes);
-    let mut totals: Vec<_> = fixtures::totals(&payments).into_iter().filter(|(_, total)| total.setups > 1).collect();
+    let mut totals: Vec<_> = fixtures::totals(&payments).into_iter().filter(|(_, total)| total.uses() > 1).collect();
     totals.sort_unstable_by_key(|&(key, _)| key);
     let same_fixture = totals.chunk_by(|(a, _), (b, _)| (a.name, a.scope) == (b.name, b.scope));
     let finding = |places: &[(fixtures::Key, fixtures::Total)]| {
-        let each = |total: &fixtures::Total| (total.setup.total() + total.teardown.total()) / f64::from(total.setups);
-        let lost = |total: &fixtures::Total| each(total) * f64::from(total.setups - 1);
+        let each = |total: &fixtures::Total| (total.setup.total() + total.teardown.total()) / f64::from(total.uses());
+        let lost = |total: &fixtures::Total| each(total) * f64::from(total.uses() - 1);
         let (key, worst) = places.iter().max_by(|a, b| lost(&a.1).total_cmp(&lost(&b.1)))?;
         let what = match key.name {
             "" => format!("Judging by first set-ups and last tear-downs, a {} fixture", key.scope.name()),
@@ -142,7 +142,7 @@ fn repeated_fixtures(run: &Run, lanes: &[Vec<usize>]) -> Vec<Finding> {
         Some(Finding {
             kind: "repeated_fixture",
             lost: places.iter().map(|(_, total)| lost(total)).sum(),
-            text: format!("{what}{place} was set up {} times, at {} each{others}.", worst.setups, span(each(worst))),
+            text: format!("{what}{place} was set up {} times, at {} each{others}.", worst.uses(), span(each(worst))),
             remedy: match key.scope {
                 Scope::Class | Scope::Module => {
                     "Keep its tests on one worker with --dist loadscope, or widen its scope."

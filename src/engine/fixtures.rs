@@ -3,10 +3,14 @@
 //! A worker that enters a class, a file or the session pays for the fixtures of that scope in its next set-up, and one that
 //! leaves pays in its tear-down. So the cost is what that phase took beyond those of the tests beside it.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::usage::split;
 use crate::model::{Nanos, Phase, Run, Scope, seconds};
+
+/// A scope whose crossings never cost this much has no fixture worth modelling; the time stays with the tests.
+const NOISE: Nanos = 2_000_000;
 
 /// Time that a piece of work needs, in seconds, free of queueing. Where CPU time is unknown it all counts as wait.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -46,8 +50,16 @@ pub struct Payment<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct Total {
     pub setups: u32,
+    pub teardowns: u32,
     pub setup: Work,
     pub teardown: Work,
+}
+
+impl Total {
+    /// How many times the fixture was used. Only one of its two sides may have been costly enough to show.
+    pub fn uses(&self) -> u32 {
+        self.setups.max(self.teardowns)
+    }
 }
 
 impl<'a> Key<'a> {
@@ -58,8 +70,9 @@ impl<'a> Key<'a> {
 
 pub fn payments<'a>(run: &'a Run, lanes: &[Vec<usize>]) -> Vec<Payment<'a>> {
     if !run.session.is_recorded() {
-        let (mut setups, teardowns) =
-            rayon::join(|| infer(run, lanes, Phase::Setup), || infer(run, lanes, Phase::Teardown));
+        let stays = stays(run, lanes);
+        let infer = |phase| infer(crossings(run, &stays, phase), phase);
+        let (mut setups, teardowns) = rayon::join(|| infer(Phase::Setup), || infer(Phase::Teardown));
         setups.extend(teardowns);
         return setups;
     }
@@ -82,6 +95,7 @@ pub fn totals<'a, 'b: 'a>(payments: impl IntoIterator<Item = &'a Payment<'b>>) -
     for payment in payments {
         let total = totals.entry(payment.key).or_default();
         total.setups += u32::from(payment.phase == Phase::Setup);
+        total.teardowns += u32::from(payment.phase != Phase::Setup);
         let side = if payment.phase == Phase::Setup { &mut total.setup } else { &mut total.teardown };
         *side = side.plus(payment.work, 1.0);
     }
@@ -93,70 +107,94 @@ pub fn median(values: &mut [Nanos]) -> Option<Nanos> {
     Some(*values.select_nth_unstable(middle).1)
 }
 
-/// An attempt in which its worker entered or left a scope, and the time that nothing has explained yet.
-struct Crossing {
+/// Consecutive attempts of one worker within one class.
+struct Stay<'a, 'b> {
+    attempts: &'b [usize],
+    class: &'a str,
+    file: &'a str,
+}
+
+/// The start or the end of a stay, and the time in it that nothing has explained yet.
+struct Crossing<'a> {
     attempt: usize,
+    /// The widest scope that the worker entered or left.
     widest: Scope,
+    /// Its class and its file, each with a number that is cheaper to compare.
+    parents: [(u32, &'a str); 2],
     excess: Nanos,
 }
 
-fn crossings(run: &Run, lanes: &[Vec<usize>], phase: Phase) -> Vec<Crossing> {
-    let parent = |index: usize, scope| run.tests.parent(run.attempts[index].test, scope);
-    let length = |&index: &usize| run.attempts[index].phases[phase as usize];
-    let mut found = Vec::new();
-    for lane in lanes {
-        let mut lane = lane.clone();
-        if phase == Phase::Teardown {
-            lane.reverse();
+fn stays<'a: 'b, 'b>(run: &'a Run, lanes: &'b [Vec<usize>]) -> Vec<Vec<Stay<'a, 'b>>> {
+    let of_lane = |lane: &'b Vec<usize>| {
+        let (mut rest, mut stays) = (&lane[..], Vec::new());
+        while let Some(&first) = rest.first() {
+            let [class, file] =
+                [Scope::Class, Scope::Module].map(|scope| run.tests.parent(run.attempts[first].test, scope));
+            let length = 1 + rest[1..]
+                .iter()
+                .take_while(|&&index| run.tests.is_in_class(run.attempts[index].test, class))
+                .count();
+            stays.push(Stay { attempts: &rest[..length], class, file });
+            rest = &rest[length..];
         }
-        let classes: Vec<_> = lane.iter().map(|&index| parent(index, Scope::Class)).collect();
-        let (mut at, mut file_before) = (0, None);
-        for stay in classes.chunk_by(|a, b| a == b) {
-            let (attempt, file) = (lane[at], parent(lane[at], Scope::Module));
-            let widest = match file_before.replace(file) {
+        stays
+    };
+    lanes.par_iter().map(of_lane).collect()
+}
+
+fn crossings<'a>(run: &Run, stays: &[Vec<Stay<'a, '_>>], phase: Phase) -> Vec<Crossing<'a>> {
+    let length = |&index: &usize| run.attempts[index].phases[phase as usize];
+    let (mut found, mut besides, mut numbers) = (Vec::new(), Vec::new(), HashMap::default());
+    let mut number = |name: &'a str| {
+        let next = numbers.len() as u32 + 1;
+        (*numbers.entry(name).or_insert(next), name)
+    };
+    for lane in stays {
+        for (at, &Stay { attempts, class, file }) in lane.iter().enumerate() {
+            let near = (attempts.len() - 1).min(5);
+            let (attempt, beside, neighbour) = match phase {
+                Phase::Setup => (attempts[0], &attempts[1..=near], at.checked_sub(1)),
+                _ => (attempts[attempts.len() - 1], &attempts[attempts.len() - 1 - near..][..near], Some(at + 1)),
+            };
+            let widest = match neighbour.and_then(|at| lane.get(at)) {
                 None => Scope::Session,
-                Some(before) if before != file => Scope::Module,
+                Some(other) if other.file != file => Scope::Module,
                 Some(_) => Scope::Class,
             };
-            let mut beside: Vec<_> = lane[at + 1..at + stay.len()].iter().take(5).map(length).collect();
-            found.push((attempt, widest, median(&mut beside)));
-            at += stay.len();
+            besides.push(median(&mut Vec::from_iter(beside.iter().map(length))));
+            found.push(Crossing { attempt, widest, parents: [number(class), number(file)], excess: length(&attempt) });
         }
     }
-    let usual = median(&mut found.iter().filter_map(|&(.., beside)| beside).collect::<Vec<_>>()).unwrap_or(0);
-    let crossing = |(attempt, widest, beside): (_, _, Option<Nanos>)| Crossing {
-        attempt,
-        widest,
-        excess: (length(&attempt) - beside.unwrap_or(usual)).max(0),
-    };
-    found.into_iter().map(crossing).collect()
+    let usual = median(&mut Vec::from_iter(besides.iter().flatten().copied())).unwrap_or(0);
+    for (crossing, beside) in found.iter_mut().zip(besides) {
+        crossing.excess = (crossing.excess - beside.unwrap_or(usual)).max(0);
+    }
+    found
 }
 
 /// Works outwards. A crossing of exactly one scope shows that scope's cost, which then comes off the wider crossings.
-fn infer<'a>(run: &'a Run, lanes: &[Vec<usize>], phase: Phase) -> Vec<Payment<'a>> {
-    let mut crossings = crossings(run, lanes, phase);
+fn infer(mut crossings: Vec<Crossing<'_>>, phase: Phase) -> Vec<Payment<'_>> {
+    fn parent<'a>(crossing: &Crossing<'a>, scope: Scope) -> (u32, &'a str) {
+        crossing.parents.get(scope as usize).copied().unwrap_or_default()
+    }
     let mut payments = Vec::new();
-    let key = |crossing: &Crossing, scope| Key::new(run, run.attempts[crossing.attempt].test, "", scope);
     for (scope, wider) in
         [(Scope::Class, Scope::Module), (Scope::Module, Scope::Session), (Scope::Session, Scope::Session)]
     {
-        let applies =
-            |crossing: &Crossing| scope != Scope::Class || key(crossing, scope).parent != key(crossing, wider).parent;
+        let place = |crossing: &Crossing, level| parent(crossing, level).0;
+        let applies = |crossing: &Crossing| scope != Scope::Class || place(crossing, scope) != place(crossing, wider);
         crossings.retain(|crossing| crossing.widest >= scope);
-        let mut seen: HashMap<Key, Vec<Nanos>> = HashMap::default();
-        for crossing in crossings.iter().filter(|crossing| crossing.widest == scope && applies(crossing)) {
-            for level in [scope, wider] {
-                seen.entry(key(crossing, level)).or_default().push(crossing.excess);
-            }
-        }
-        let usual: HashMap<_, _> =
-            seen.into_iter().filter_map(|(key, mut costs)| Some((key, median(&mut costs)?))).collect();
+        let alone = crossings.iter().filter(|crossing| crossing.widest == scope && applies(crossing));
+        let mut seen: Vec<_> =
+            alone.flat_map(|crossing| [scope, wider].map(|level| (place(crossing, level), crossing.excess))).collect();
+        seen.sort_unstable();
+        let usual: HashMap<_, _> = seen.chunk_by(|a, b| a.0 == b.0).map(|same| same[(same.len() - 1) / 2]).collect();
         // Every worker pays the same for the session, so what one pays beyond the others belongs to its first file.
-        let own = |crossing: &Crossing| usual.get(&key(crossing, scope)).copied();
-        let typical = |crossing: &Crossing| own(crossing).or(usual.get(&key(crossing, wider)).copied()).unwrap_or(0);
+        let own = |crossing: &Crossing| usual.get(&place(crossing, scope)).copied();
+        let typical = |crossing: &Crossing| own(crossing).or(usual.get(&place(crossing, wider)).copied()).unwrap_or(0);
         let firsts = crossings.iter().filter(|crossing| scope == Scope::Module && crossing.widest == Scope::Session);
-        let session =
-            firsts.map(|crossing| (own(crossing).is_none(), (crossing.excess - typical(crossing)).max(0))).min();
+        let session = firsts.map(|first| (own(first).is_none(), (first.excess - typical(first)).max(0))).min();
+        let mut costs = Vec::new();
         for crossing in crossings.iter_mut().filter(|crossing| applies(crossing)) {
             let cost = match (own(crossing), session) {
                 _ if crossing.widest == scope => crossing.excess,
@@ -165,9 +203,17 @@ fn infer<'a>(run: &'a Run, lanes: &[Vec<usize>], phase: Phase) -> Vec<Payment<'a
             }
             .clamp(0, crossing.excess);
             crossing.excess -= cost;
-            let work = Work { cpu: 0.0, wait: seconds(cost) };
-            payments.push(Payment { key: key(crossing, scope), attempt: crossing.attempt, phase, work });
+            costs.push((parent(crossing, scope), crossing.attempt, cost));
         }
+        let costly: HashSet<_> =
+            costs.iter().filter(|&&(.., cost)| cost >= NOISE).map(|((place, _), ..)| *place).collect();
+        let payment = |((_, parent), attempt, cost): (_, _, Nanos)| Payment {
+            key: Key { name: "", scope, parent },
+            attempt,
+            phase,
+            work: Work { cpu: 0.0, wait: seconds(cost) },
+        };
+        payments.extend(costs.into_iter().filter(|((place, _), ..)| costly.contains(place)).map(payment));
     }
     payments
 }

@@ -34,7 +34,7 @@ pub struct Report {
 
 impl Report {
     /// Simulating this many tests for advice takes well under half a second.
-    const ADVICE_BUDGET: usize = 100_000;
+    const ADVICE_BUDGET: usize = 60_000;
 
     /// Analyses and explains a run. `out_of` is the number of runs being reported, which share the time for advice.
     pub fn new(run: Run, out_of: usize) -> Self {

@@ -76,6 +76,12 @@ impl Tests {
         }
     }
 
+    /// Whether `class` is a test's parent in [`Scope::Class`]. It is quicker to check than to find.
+    pub(crate) fn is_in_class(&self, test: u32, class: &str) -> bool {
+        let name = self.id(test).strip_prefix(class).and_then(|rest| rest.strip_prefix("::")).map(str::as_bytes);
+        name.is_some_and(|name| memchr::memchr2(b':', b'[', name).is_none_or(|at| name[at] == b'['))
+    }
+
     pub(crate) fn text_len(&self) -> usize {
         self.text.len()
     }

@@ -18,8 +18,8 @@ use crate::model::{seconds, since_epoch};
 const TICK: Duration = Duration::from_millis(10);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// The share of a CPU that sampling may use. Past it, and past a burst, ticks come less often.
-const BUDGET: f64 = 0.008;
-const BURST: f64 = 0.02;
+const BUDGET: f64 = 0.007;
+const BURST: f64 = 0.01;
 
 /// What to watch, and where to say what was seen.
 pub struct Sampler {

@@ -68,7 +68,7 @@ def simulator():
         "CPU-bound": made_up("burning", BURN),
         "NetworkX": [
             f"--rootdir={networkx}",
-            *(f"{networkx}/{part}" for part in ("classes", "algorithms/shortest_paths", "algorithms/tree")),
+            *(f"{networkx}/{part}" for part in ("classes", "algorithms/flow", "readwrite/json_graph")),
         ],
     }
     rows = []

@@ -2,7 +2,6 @@
 
 import os
 import re
-import statistics
 import time
 from pathlib import Path
 
@@ -29,8 +28,8 @@ def per_test(folder, threads):
         output = succeed(*with_pytest("test_many.py", *options), cwd=folder, env={"THREADS": str(threads)})
         return float(re.search(r"loop (\S+)", output)[1]) / TESTS * 1e6
 
-    rounds = [{name: loop(options) for name, options in {"": [], **PLUGINS}.items()} for _ in range(7)]
-    return {name: statistics.median(each[name] - each[""] for each in rounds) for name in PLUGINS}
+    rounds = [{name: loop(options) for name, options in {"": [], **PLUGINS}.items()} for _ in range(5)]
+    return {name: min(each[name] for each in rounds) - min(each[""] for each in rounds) for name in PLUGINS}
 
 
 def sampler_share(folder, threads):

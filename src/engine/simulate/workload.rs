@@ -152,7 +152,7 @@ impl Workload {
                     let key = Key::new(run, job.test, name, scope);
                     let Some(total) = totals.get(&key) else { continue };
                     self.needs.push(*numbers.entry(key).or_insert_with(|| {
-                        let mean = |work| Work::default().plus(work, 1.0 / f64::from(total.setups.max(1)));
+                        let mean = |work| Work::default().plus(work, 1.0 / f64::from(total.uses()));
                         let family = Key { name: name.split('[').next().unwrap_or(name), ..key };
                         let family = *families.entry(family).or_insert(self.fixtures.len() as u32);
                         self.fixtures.push(Fixture {
