@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import sysconfig
+import tempfile
 
 from slotscope.real import Real
 
@@ -45,7 +46,8 @@ class Sampler:
     def __init__(self, program: str, *, tree: bool, log: str | None) -> None:
         if sys.platform != "linux":
             raise NotImplementedError("the sampler needs Linux")
-        self.totals = os.memfd_create("slotscope")
+        self.totals, path = tempfile.mkstemp()
+        os.unlink(path)
         Real.write(self.totals, bytes(TOTALS.size))
         listener, self.leash = os.pipe()
         command = [program, "recorder", "sample", str(Real.process_id()), str(Real.thread_id())]
