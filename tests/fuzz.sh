@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Fuzzes the reader and the upload route, side by side, for this many seconds (default 1200). Needs the sqlite3 module of
-# Python, and zstd. Inputs that fail are left in target/fuzz.
+# Fuzzes the reader and the upload route, side by side, for this many seconds (default 1200). Needs zstd.
+# Inputs that fail are left in target/fuzz.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+source "$(dirname "$0")/tools.sh"
+unpack_fuzz_crate
 export CARGO_TARGET_DIR=$PWD/target/fuzz/build PATH=$PWD/target/fuzz/bin:$PATH
 command -v cargo-fuzz >/dev/null || cargo install --quiet --locked --debug --root target/fuzz cargo-fuzz
 
@@ -18,7 +19,7 @@ for seed in target/fuzz/reader/{tests,compact}-*; do
   { echo 'suite=a&target=2'; cat "$seed"; } >"target/fuzz/upload/${seed##*/}"
 done
 
-options=(--fuzz-dir tests/fuzz --sanitizer none --codegen-units 16)
+options=(--fuzz-dir target/fuzz-crate --sanitizer none --codegen-units 16)
 cargo fuzz build "${options[@]}"
 for target in reader upload; do
   cargo fuzz run "${options[@]}" $target target/fuzz/$target -- -dict=tests/fuzz/words.dict -max_len=8192 -timeout=20 \

@@ -5,10 +5,10 @@ export TOOLS=$PWD/target/tools
 export PATH=$TOOLS/python/bin:$TOOLS/servers/bin:$PATH
 mkdir -p "$TOOLS"
 
-# once NAME FILE...: runs install_NAME, unless it has already run with the files as they are now.
+# once NAME FILE...: runs install_NAME, unless it has already run as it is now, with the files as they are now.
 once() {
   local stamp
-  stamp=$(cat tests/tools.sh "${@:2}" | cksum)
+  stamp=$(declare -f "install_$1" | cat - "${@:2}" | cksum)
   if [ "$(cat "$TOOLS/$1.stamp" 2>/dev/null)" != "$stamp" ]; then
     "install_$1"
     echo "$stamp" >"$TOOLS/$1.stamp"
@@ -40,6 +40,12 @@ install_slotscope() {
   rm -rf "$TOOLS/wheel"
   maturin build --quiet --out "$TOOLS/wheel" "$@"
   pip install -q --disable-pip-version-check --force-reinstall --no-deps "$TOOLS"/wheel/*.whl
+}
+
+unpack_fuzz_crate() {
+  mkdir -p target/fuzz-crate
+  cp -rp tests/fuzz/targets Cargo.lock target/fuzz-crate
+  cp -p tests/fuzz/manifest.toml target/fuzz-crate/Cargo.toml
 }
 
 once python tests/requirements*.txt

@@ -51,10 +51,11 @@ def binned(metric: str) -> str:
 
 
 def quantile(share: float, histogram: str) -> str:
+    # With a series for each bucket this is the costliest query, and leaving `suite` out of the keys saves a quarter.
     # Prometheus stores le="1.0" from a scrape and le="1" from OTLP.
     last = f"last_over_time(pytest_run_{histogram}_bucket{{{SELECTOR}}}[$__range])"
-    buckets = f'max by ({RUN}, le) (label_replace({last}, "le", "$1", "le", "(.+)\\\\.0"))'
-    return f"histogram_quantile({share}, sum by (le) {only(buckets, COMPLETE)})"
+    buckets = f'max by (run_id, le) (label_replace({last}, "le", "$1", "le", "(.+)\\\\.0"))'
+    return f"histogram_quantile({share}, sum by (le) ({buckets} and on (run_id) {COMPLETE}))"
 
 
 # The finish time breaks ties, so that each column of the table picks the same runs.

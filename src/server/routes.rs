@@ -14,7 +14,8 @@ pub async fn answer(state: &Arc<State>, request: Request<Incoming>) -> Result<Re
     let path = head.uri.path();
     let is_open = matches!(path, "/metrics" | "/-/healthy" | "/-/ready");
     access::check(&head.headers, is_open, state.on_loopback, state.config.token.as_deref())?;
-    let query: Vec<_> = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+    let query: Vec<_> =
+        url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
     match (path, path.strip_prefix("/runs/").map(String::from)) {
         ("/api/v1/runs", _) if head.method == Method::POST => upload::receive(state, &query, body).await,
         _ if !matches!(head.method, Method::GET | Method::HEAD) => Err(Refusal(

@@ -2,12 +2,12 @@
 
 import json
 import statistics
+from pathlib import Path
 
 from harness import SLOTSCOPE, report, run, succeed, with_pytest
 from measure import WORK, table
 
 MODES = ("load", "worksteal", "loadfile", "loadscope", "loadgroup")
-SETTINGS = [(workers, dist) for workers in (2, 4, 6) for dist in MODES]
 SOURCES = {"serial": (1, "no"), "-n4": (4, "load")}
 
 CONFTEST = """
@@ -45,39 +45,43 @@ def made_up(name, spend):
     return [folder]
 
 
-def really(name, suite, workers, dist, option):
-    log = WORK / f"{name}-{workers}-{dist}{option}.jsonl"
+def really(suite, setting, option="--slotscope-log", number=0):
+    """Runs a suite, and returns its duration and its log."""
+    workers, dist = setting
+    log = WORK / f"{Path(suite[-1]).name}-{workers}-{dist}{option}-{number}.jsonl"
     parallel = [f"-n{workers}", f"--dist={dist}"] * (dist != "no")
     run(*with_pytest(*suite, *parallel, f"{option}={log}"), cwd=WORK, timeout=600)
-    return log
+    return report(log)["session"]["duration_seconds"], log
 
 
 def errors(source, real):
     output = succeed(SLOTSCOPE, "simulate", "--format=json", "--workers=2,4,6", source)
     others = [each for each in map(json.loads, output.splitlines()) if not each["current"]]
-    pairs = [(each, real[each["workers"], each["dist"]]) for each in others]
+    pairs = [(each, real[key][0]) for each in others if (key := (each["workers"], each["dist"])) in real]
     misses = [abs(each["duration_seconds"] / duration - 1) for each, duration in pairs]
     within = sum(each["low_seconds"] <= duration <= each["high_seconds"] for each, duration in pairs)
     return [f"{statistics.median(misses):.1%}", f"{max(misses):.1%}", f"{within} of {len(pairs)}"]
 
 
-def simulator():
+def rows(name, suite, counts=(2, 4, 6), rounds=1, *, plain_too=False):
+    """With several rounds, the run of median length stands for each setting, as source and as truth."""
+    run(*with_pytest(*suite, "--collect-only"), cwd=WORK)  # Compiles the files, which no later run has to.
+    settings = [(1, "no"), *((workers, dist) for workers in counts for dist in MODES)]
+    tries = [{setting: really(suite, setting, number=number) for setting in settings} for number in range(rounds)]
+    real = {setting: statistics.median_low(each[setting] for each in tries) for setting in settings}
+    for source, setting in SOURCES.items():
+        yield [name, f"recorded, {source}", *errors(real[setting][1], real)]
+        if plain_too:
+            yield [name, f"plain, {source}", *errors(really(suite, setting, "--report-log")[1], real)]
+
+
+def real_package():
+    # Real code is as fast as the machine happens to be, so each setting runs three times.
     networkx = run("python", "-c", "import networkx; print(networkx.__path__[0], end='')").stdout
-    suites = {
-        "sleeping": made_up("sleeping", "time.sleep(seconds)"),
-        "CPU-bound": made_up("burning", BURN),
-        "NetworkX": [
-            f"--rootdir={networkx}",
-            *(f"{networkx}/{part}" for part in ("classes", "algorithms/flow", "readwrite/json_graph")),
-        ],
-    }
-    rows = []
-    for name, suite in suites.items():
-        run(*with_pytest(*suite, "--collect-only"), cwd=WORK)  # Compiles the files, which no later run has to.
-        recorded = {setting: really(name, suite, *setting, "--slotscope-log") for setting in [(1, "no"), *SETTINGS]}
-        real = {setting: report(log)["session"]["duration_seconds"] for setting, log in recorded.items()}
-        for source, setting in SOURCES.items():
-            rows.append([name, f"recorded, {source}", *errors(recorded[setting], real)])
-            if name == "sleeping":
-                rows.append([name, f"plain, {source}", *errors(really(name, suite, *setting, "--report-log"), real)])
-    table(["Suite", "Source log", "Median error", "Worst", "Within the range"], rows)
+    return rows("NetworkX's `classes`", [f"--rootdir={networkx}", f"{networkx}/classes"], (2, 4), 3)
+
+
+def simulator():
+    sleeping = rows("Sleeping, with shared fixtures", made_up("sleeping", "time.sleep(seconds)"), plain_too=True)
+    burning = rows("CPU-bound, with shared fixtures", made_up("burning", BURN))
+    table(["Suite", "Source log", "Median error", "Worst", "Within the range"], [*sleeping, *burning, *real_package()])

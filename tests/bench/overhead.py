@@ -1,18 +1,20 @@
 """What recording adds to each test."""
 
+import operator
 import os
 import re
+import statistics
+import sys
 import time
 from pathlib import Path
 
 from harness import Process, succeed, until, with_pytest
 from measure import WORK, table
 
-TESTS = 5000
-# CPU time of the test loop alone, which other work on the machine disturbs less than wall time.
+TESTS = 400
 CONFTEST = """
 import os, threading, time, pytest
-for _ in range(int(os.environ["THREADS"]) - 1):
+while threading.active_count() < int(os.environ["THREADS"]):
     threading.Thread(target=threading.Event().wait, daemon=True).start()
 @pytest.hookimpl(wrapper=True)
 def pytest_runtestloop():
@@ -24,12 +26,16 @@ PLUGINS = {"slotscope": ["--slotscope"], "pytest-reportlog": ["--report-log=log"
 
 
 def per_test(folder, threads):
-    def loop(options):
-        output = succeed(*with_pytest("test_many.py", *options), cwd=folder, env={"THREADS": str(threads)})
-        return float(re.search(r"loop (\S+)", output)[1]) / TESTS * 1e6
-
-    rounds = [{name: loop(options) for name, options in {"": [], **PLUGINS}.items()} for _ in range(5)]
-    return {name: min(each[name] for each in rounds) - min(each[""] for each in rounds) for name in PLUGINS}
+    """The CPU time of the test loop. Many short sessions take turns in one process, so that drift cancels out."""
+    sessions = [with_pytest("test_many.py", *options)[3:] for options in ([], *PLUGINS.values())]
+    script = f"import gc, pytest\nfor arguments in {sessions} * 25:\n    gc.collect()\n    pytest.main(arguments)"
+    output = succeed(sys.executable, "-c", script, cwd=folder, env={"THREADS": str(threads)}, timeout=600)
+    loops = [float(seconds) / TESTS * 1e6 for seconds in re.findall(r"loop (\S+)", output)]
+    turns = [loops[place :: len(sessions)] for place in range(len(sessions))]
+    return {
+        name: statistics.median(map(operator.sub, turn, turns[0]))
+        for name, turn in zip(PLUGINS, turns[1:], strict=True)
+    }
 
 
 def sampler_share(folder, threads):

@@ -52,13 +52,22 @@ def reshaped(log, name, change):
     return cached(f"{log.stem}-{name}", make)
 
 
+def with_subtests(line):
+    def subtest(number):
+        times = {key: record[key] + number / 7000 for key in ("start", "stop", "duration")}
+        return {**record, **times, "_subtest.context": {"kwargs": {"n": number}}, "$report_type": "SubTestReport"}
+
+    record = json.loads(line)
+    return "".join(json.dumps(subtest(number)) + "\n" for number in range(26)) + line
+
+
 def commands():
     output = json.dumps([["Captured stdout call", 'INFO GET "/api/items" 200\n' * 700]])
 
     def results(log, server, receiver):
         gz = cached(f"{log.name}.gz", lambda path: once(f"gzip -c {log} > {path}"))
         xz = cached(f"{log.name}.xz", lambda path: once(f"xz -1 -T0 -c {log} > {path}"))
-        subtests = reshaped(log, "subtests", lambda line: line.replace('"TestReport"', '"SubTestReport"') * 27 + line)
+        subtests = reshaped(log, "subtests", with_subtests)
         noisy = reshaped(log, "output", lambda line: line.replace('"sections": []', f'"sections": {output}'))
         commands = {
             "`report --format prometheus`": [*PROMETHEUS, log],

@@ -50,6 +50,9 @@ class Http(Receiver):
         receiver = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
+            def log_message(self, *_):
+                pass
+
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 body = gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body

@@ -23,6 +23,6 @@ def test_the_recorder_works_from_a_clean_install(tmp_path, source):
 
 
 def test_cargo_install_gives_a_working_binary(tmp_path):
-    install = ["cargo", "install", "--debug", "--locked", "--git", ROOT.as_uri(), "--root", tmp_path, "slotscope"]
+    install = ["cargo", "install", "--debug", "--locked", "--git", ROOT.as_uri(), "--root", tmp_path]
     succeed(*install, env=BUILDING, timeout=600)
     assert "36% of 4 slots" in succeed(tmp_path / "bin/slotscope", "report", SKEWED, cwd=tmp_path)

@@ -22,7 +22,7 @@ pub struct Overview<'a> {
 
 fn link(suite: Option<&str>, before: Option<&str>) -> String {
     let pairs = [("suite", suite), ("before", before)].into_iter().filter_map(|(name, value)| Some((name, value?)));
-    form_urlencoded::Serializer::for_suffix("?".to_owned(), 1).extend_pairs(pairs).finish()
+    url::form_urlencoded::Serializer::for_suffix("?".to_owned(), 1).extend_pairs(pairs).finish()
 }
 
 fn when(run: &Summary) -> String {

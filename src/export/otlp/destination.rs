@@ -105,7 +105,7 @@ impl Otlp {
 /// The last word of each value in a list of headers, unless it is too short to be a token.
 fn secrets(headers: &str) -> Vec<String> {
     let query = headers.replace(',', "&").replace('+', "%2B");
-    let words = form_urlencoded::parse(query.as_bytes())
+    let words = url::form_urlencoded::parse(query.as_bytes())
         .filter_map(|(_, value)| Some(value.split_whitespace().last()?.to_owned()));
     words.filter(|word| word.len() > 5).collect()
 }

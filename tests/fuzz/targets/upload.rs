@@ -25,7 +25,8 @@ fn exchange(request: &[u8]) -> String {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (query, body) = input.split_at(input.iter().position(|&byte| byte == b'\n').unwrap_or(0));
     let head = format!(" HTTP/1.0\r\nContent-Length: {}\r\n\r\n", body.len() - usize::from(body.starts_with(b"\n")));
-    let reply = exchange(&[b"POST /api/v1/runs?", query, head.as_bytes(), body.strip_prefix(b"\n").unwrap_or(body)].concat());
+    let reply =
+        exchange(&[b"POST /api/v1/runs?", query, head.as_bytes(), body.strip_prefix(b"\n").unwrap_or(body)].concat());
     assert!(["200", "201", "400", "413", "414", "431"].contains(&&reply[9..12]), "{reply}");
     // Whatever was stored must come back.
     if let Some((_, rest)) = reply.split_once("\"run_id\":\"").filter(|_| &reply[9..12] == "201") {
