@@ -22,21 +22,20 @@ class Counters:
         self.runqueue = RunQueue()
         self.process = Real.process_id()
         # The last full reading: its time, the thread's CPU time, and the counters that are costly to read.
-        self.ticks = self.thread_cpu = 0
+        self.ticks = self.thread_cpu = self.others_cpu = 0
         self.costly = ""
 
     def read(self) -> tuple[int, str]:
         """The time, and the counters as the JSON array that the log holds."""
-        thread_cpu, process_cpu, ticks = Real.thread_cpu(), Real.process_cpu(), Real.ticks()
+        thread_cpu, ticks = Real.thread_cpu(), Real.ticks()
         elapsed = ticks - self.ticks
         if elapsed > FRESH or abs(elapsed - (thread_cpu - self.thread_cpu)) > UNBROKEN:
-            process_cpu = self.read_all()
+            self.read_all()
             ticks, thread_cpu = self.ticks, self.thread_cpu
         now = ticks + Real.epoch
-        return now, f"[{now},{thread_cpu},{process_cpu},{self.costly}]"
+        return now, f"[{now},{thread_cpu},{thread_cpu + self.others_cpu},{self.costly}]"
 
-    def read_all(self) -> int:
-        """Takes a full reading, and returns the process's CPU time."""
+    def read_all(self) -> None:
         if Real.process_id() != self.process:
             # pytest-forked runs a test in a child. The descriptors and the sampler describe its parent.
             self.runqueue.close()
@@ -47,11 +46,10 @@ class Counters:
             reaped = int((children.ru_utime + children.ru_stime) * 1e9)
         for _ in range(3):
             began = Real.ticks()
-            others_cpu = -Real.thread_cpu() + Real.process_cpu()
-            own_queue, all_queues = self.runqueue.read(others_cpu) or ("null", "null")
+            self.others_cpu = -Real.thread_cpu() + Real.process_cpu()
+            own_queue, all_queues = self.runqueue.read(self.others_cpu) or ("null", "null")
             busy, helped, idle, descendants = self.sampler.read() if self.sampler else (0, 0, 0, 0)
-            self.thread_cpu, process_cpu, self.ticks = Real.thread_cpu(), Real.process_cpu(), Real.ticks()
+            self.thread_cpu, self.ticks = Real.thread_cpu(), Real.ticks()
             if self.ticks - began < STEADY:
                 break
         self.costly = f"{reaped},{own_queue},{all_queues},{busy},{helped},{idle},{descendants}"
-        return process_cpu

@@ -125,11 +125,13 @@ class Log:
             self.trouble.note(f"{node.gateway.id}: {message}")
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        with self.trouble:
+        try:
             self.write(f'{{"$report_type":"TestStart","nodeid":{quote(nodeid)},"start":{Real.now() / 1e9:.6f}}}\n')
+        except Exception as error:
+            self.trouble.note(error)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        with self.trouble:
+        try:
             fields = vars(report)
             is_subtest = type(report).__name__.lower() == "subtestreport"
             if is_subtest and not report.failed:
@@ -152,6 +154,8 @@ class Log:
             self.held += line.rstrip(",") + "}}\n"
             if not can_wait or '"shared"' in line:
                 self.write("")
+        except Exception as error:
+            self.trouble.note(error)
 
     @staticmethod
     def unstamped(report: pytest.TestReport) -> str:

@@ -56,8 +56,10 @@ class Meter:
         self.live: dict[object, tuple[str, pytest.FixtureRequest]] = {}
 
     def read(self) -> tuple[int, str]:
-        with self.trouble:
+        try:
             return self.counters.read()
+        except Exception as error:
+            self.trouble.note(error)
         return Real.now(), "null"
 
     def finish(self, item: pytest.Item, phase: str, start: int, stop: int, extras: str) -> None:
@@ -75,8 +77,8 @@ class Meter:
             return (yield)
         finally:
             stop = Real.now()
-            with self.trouble:
-                markers = tuple([mark.name for mark in item.iter_markers()])
+            try:
+                markers = tuple([mark.name for node in item.listchain() for mark in node.own_markers])
                 group = group_of(item) if "xdist_group" in markers else None
                 fixtures = tuple(
                     [self.shared[name] for name in getattr(item, "fixturenames", ()) if name in self.shared]
@@ -85,6 +87,8 @@ class Meter:
                 self.finish(
                     item, "setup", start, stop, f'"counters":{counters},"traits":{traits(markers, group, fixtures)},'
                 )
+            except Exception as error:
+                self.trouble.note(error)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:

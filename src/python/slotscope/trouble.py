@@ -12,8 +12,9 @@ class Trouble:
     def __init__(self) -> None:
         self.first: str | None = None
 
-    def note(self, message: str) -> None:
-        self.first = self.first or message
+    def note(self, what: str | Exception) -> None:
+        """Code that runs for every test calls this from a `try`, which is far cheaper than a context."""
+        self.first = self.first or (what if isinstance(what, str) else f"{type(what).__name__}: {what}")
 
     def __enter__(self) -> None:
         pass
@@ -21,5 +22,5 @@ class Trouble:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
         if not isinstance(error, Exception):
             return False
-        self.note(f"{type(error).__name__}: {error}")
+        self.note(error)
         return True
