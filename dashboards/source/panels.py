@@ -21,6 +21,7 @@ BUILD_LINK = {
     "url": "/d/slotscope-build?var-build=${__data.fields.build:percentencode}&${suite:queryparam}"
     "&${datasource:queryparam}&${server:queryparam}&${__url_time_range}",
 }
+WITHOUT_TIME = {"id": "filterFieldsByName", "options": {"exclude": {"names": ["Time"]}}}
 TO_TIME = {
     "id": "convertFieldType",
     "options": {"conversions": [{"targetField": "finished", "destinationType": "time", "dateFormat": "x"}]},
@@ -95,7 +96,7 @@ def points(title: str, about: str, unit: str, series: Series, link: Json | None 
         )
     # In this order: converting first would leave two time fields, and dropping one would drop the axis.
     transformations = [
-        {"id": "filterFieldsByName", "options": {"exclude": {"names": ["Time"]}}},
+        WITHOUT_TIME,
         {"id": "sortBy", "options": {"sort": [{"field": "finished"}]}},
         TO_TIME,
     ]
@@ -115,11 +116,12 @@ def table(title: str, about: str, labels: list[str], columns: dict[str, tuple[st
         override("byName", "build", {"links": [BUILD_LINK]}),
     ]
     organize = {
-        "excludeByName": {"Time": True, "suite": True},
+        "excludeByName": {"suite": True},
         "indexByName": {name: number for number, name in enumerate(order)},
         "renameByName": renames,
     }
     transformations = [
+        WITHOUT_TIME,
         {"id": "merge", "options": {}},
         {"id": "organize", "options": organize},
         *[TO_TIME] * ("finished" in labels),

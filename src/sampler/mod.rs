@@ -19,7 +19,9 @@ const TICK: Duration = Duration::from_millis(10);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// The share of a CPU that sampling may use. Past it, and past a burst, ticks come less often.
 const BUDGET: f64 = 0.007;
-const BURST: f64 = 0.01;
+const BURST: f64 = 0.005;
+/// The debt, in CPU seconds, at which ticks are twice as far apart. Paying for a scan in one long pause would blur the view.
+const DEBT: f64 = 0.01;
 
 /// What to watch, and where to say what was seen.
 pub struct Sampler {
@@ -40,6 +42,7 @@ impl Sampler {
         let totals_file = self.totals.take().filter(|_| tree.shows_children());
         let (mut totals, mut credit, mut pause) = ([0u64; 4], BURST, TICK);
         let (mut last_tick, mut last_beat, mut cpu_used) = (Instant::now(), Instant::now(), own_cpu());
+        let mut before: Option<Activity> = None;
         loop {
             match dismissed.recv_timeout(if totals_file.is_some() { pause } else { HEARTBEAT }) {
                 Ok(()) => return Ok(()),
@@ -50,11 +53,10 @@ impl Sampler {
             let elapsed = std::mem::replace(&mut last_tick, Instant::now());
             let elapsed = last_tick - elapsed;
             if let Some(file) = &totals_file {
-                totals[match activity {
-                    Activity::Busy => 0,
-                    Activity::Helped => 1,
-                    Activity::Idle => 2,
-                }] += elapsed.as_nanos() as u64;
+                // A change between two ticks is as likely to have come early as late.
+                for seen in [activity, before.replace(activity).unwrap_or(activity)] {
+                    totals[seen as usize] += elapsed.as_nanos() as u64 / 2;
+                }
                 totals[3] = tree.descendant_cpu;
                 file.write_all_at(totals.map(u64::to_ne_bytes).as_flattened(), 0)?;
             }
@@ -64,7 +66,7 @@ impl Sampler {
             }
             let cpu_before = std::mem::replace(&mut cpu_used, own_cpu());
             credit = (credit + BUDGET * elapsed.as_secs_f64() - (cpu_used - cpu_before)).min(BURST);
-            pause = Duration::from_secs_f64((-credit / BUDGET).clamp(TICK.as_secs_f64(), HEARTBEAT.as_secs_f64()));
+            pause = TICK.mul_f64(1.0 + (credit.min(0.0) / DEBT).powi(2)).min(HEARTBEAT);
         }
         self.beat();
         Ok(())

@@ -16,6 +16,7 @@ use super::proc::{Task, threads};
 /// Two clocks that are read one after the other can differ by this many nanoseconds.
 const SLACK: u64 = 50_000;
 
+/// In the order of the sampler's totals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
     /// The thread that runs the tests is runnable.
