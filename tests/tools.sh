@@ -20,6 +20,11 @@ install_python() {
   "$TOOLS/python/bin/pip" install -q --disable-pip-version-check -r tests/requirements.txt
 }
 
+install_plugins() {
+  rm -rf "$TOOLS/plugins"
+  pip install -q --disable-pip-version-check --target "$TOOLS/plugins" -r tests/requirements-plugins.txt
+}
+
 install_servers() {
   bash tests/debian-servers.sh "$TOOLS/servers"
 }
@@ -48,4 +53,4 @@ unpack_fuzz_crate() {
   cp -p tests/fuzz/manifest.toml target/fuzz-crate/Cargo.toml
 }
 
-once python tests/requirements*.txt
+once python tests/requirements.txt tests/requirements-recorder.txt

@@ -1,13 +1,19 @@
-//! The hidden commands that the pytest plugin calls.
+//! The hidden commands that the pytest plugin calls. Each answers with one JSON value.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use clap::Subcommand;
+use serde::Serialize;
 use serde_json::json;
 
 use super::ci;
 use super::console::to_stdout;
-use crate::model::Session;
+use crate::engine::{Gate, Judgement};
+use crate::export::{Report, terminal};
+use crate::ingest::Reader;
+use crate::model::{Run, Session};
 
 #[derive(Subcommand)]
 pub enum Recorder {
@@ -17,9 +23,25 @@ pub enum Recorder {
         #[arg(num_args = 3)]
         process: Vec<u64>,
     },
-    /// Start a sampler that is nobody's child. It writes its totals to standard output, and a byte on standard input ends it
+    /// Start a sampler that is nobody's child, and print its process id; null if this system cannot be sampled
     #[cfg(target_os = "linux")]
     Sample(linux::Sample),
+    /// Print the summary of a run whose tests are over, and what the idle ceiling makes of it
+    Conclude {
+        log: PathBuf,
+        /// pytest's exit status so far. The log has none yet if the gate may still change it
+        #[arg(long, allow_negative_numbers = true)]
+        exit_status: i32,
+        #[arg(long)]
+        colour: bool,
+    },
+}
+
+#[derive(Serialize)]
+struct Conclusion {
+    summary: String,
+    gate: &'static str,
+    judgement: String,
 }
 
 impl Recorder {
@@ -28,14 +50,44 @@ impl Recorder {
             Self::Facts { process } => {
                 let cpus = std::thread::available_parallelism().ok().map(|cpus| cpus.get() as u32);
                 let session = Session { cpus, process_start: process_start(&process), ..Session::default() };
-                let record =
-                    json!({"$report_type": "Facts", "slotscope": {"labels": ci::labels(), "session": session}});
-                Ok(to_stdout(false, |out| writeln!(out, "{record}"))?)
+                answer(&json!({"$report_type": "Facts", "slotscope": {"labels": ci::labels(), "session": session}}))
             }
             #[cfg(target_os = "linux")]
             Self::Sample(sample) => sample.run(),
+            Self::Conclude { log, exit_status, colour } => {
+                answer(&conclude(&log, exit_status, colour).with_context(|| log.display().to_string())?)
+            }
         }
     }
+}
+
+fn answer(value: &impl Serialize) -> anyhow::Result<()> {
+    let json = serde_json::to_string(value)?;
+    Ok(to_stdout(false, |out| writeln!(out, "{json}"))?)
+}
+
+fn conclude(log: &Path, exit_status: i32, colour: bool) -> anyhow::Result<Conclusion> {
+    let run = Reader::default().read_file(log)?.pop().context("it holds no run")?;
+    let report = Report::new(Run { exit_status: Some(exit_status), ..run }, 1);
+    let gate = Gate::default_for(&report.run);
+    let judgement = gate.judge(&report.run, report.figures());
+
+    let (mut summary, mut sentence) = (Vec::new(), Vec::new());
+    terminal::write(&mut summary, &report)?;
+    terminal::write_judgement(&mut sentence, &report.analysis.summary, gate, &judgement)?;
+    let as_text = |styled: Vec<u8>| {
+        String::from_utf8(if colour { styled } else { anstream::adapter::strip_bytes(&styled).into_vec() })
+    };
+    Ok(Conclusion {
+        summary: as_text(summary)?,
+        gate: match judgement {
+            Judgement::Pass(_) => "pass",
+            Judgement::Breach(..) => "breach",
+            Judgement::Unknown(_) => "unknown",
+        },
+        // The offenders follow the first line, and the summary lists them already.
+        judgement: as_text(sentence)?.lines().take(1).collect(),
+    })
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -55,12 +107,12 @@ fn process_start(process: &[u64]) -> Option<crate::model::Nanos> {
 #[cfg(target_os = "linux")]
 mod linux {
     use std::fs::File;
-    use std::io::{self, Read};
-    use std::os::fd::AsFd;
+    use std::io;
+    use std::os::fd::{AsFd, RawFd};
     use std::path::PathBuf;
-    use std::process::Command;
+    use std::process::{Command, Stdio};
 
-    use crate::sampler::Sampler;
+    use crate::sampler::{Log, Sampler, Shared, Tree};
 
     #[derive(clap::Args)]
     pub struct Sample {
@@ -69,25 +121,48 @@ mod linux {
         /// Sample the process tree, and not only whether the process lives
         #[arg(long)]
         tree: bool,
-        /// The log that gets the heartbeats
+        /// The path of the log that gets the heartbeats. Standard input is that log, opened
         #[arg(long)]
         log: Option<PathBuf>,
+        /// This is the sampler itself, and standard output is the file that it shares with the plugin
         #[arg(long)]
         detached: bool,
     }
 
     impl Sample {
         pub fn run(self) -> anyhow::Result<()> {
-            if !self.detached {
-                // This process now ends, which leaves the sampler an orphan that no test can wait for.
-                Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).arg("--detached").spawn()?;
-                return Ok(());
-            }
-            let totals = self.tree.then(|| io::stdout().as_fd().try_clone_to_owned()).transpose()?.map(File::from);
-            let log = self.log.map(|path| File::options().append(true).open(path)).transpose()?;
-            let (dismiss, dismissed) = std::sync::mpsc::channel();
-            std::thread::spawn(move || io::stdin().read_exact(&mut [0]).map(|()| dismiss.send(())));
-            Ok(Sampler { process: self.process, thread: self.thread, totals, log }.run(&dismissed)?)
+            if self.detached { self.sample() } else { self.launch() }
         }
+
+        /// This process then ends, which leaves the sampler an orphan that no test can wait for.
+        fn launch(self) -> anyhow::Result<()> {
+            if Tree::new(self.process, self.thread).is_err() {
+                return super::answer(&None::<u32>);
+            }
+            close_inherited_descriptors()?;
+            let mut sampler = Command::new(std::env::current_exe()?);
+            sampler.args(std::env::args_os().skip(1)).arg("--detached").stdout(Shared::create()?).stderr(Stdio::null());
+            super::answer(&sampler.spawn()?.id())
+        }
+
+        fn sample(self) -> anyhow::Result<()> {
+            // In a session of its own, it outlives a kill of pytest's process group just long enough to log the time.
+            nix::unistd::setsid()?;
+            let shared = Shared(File::from(io::stdout().as_fd().try_clone_to_owned()?));
+            let file = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+            let (tree, log) = (Tree::new(self.process, self.thread)?, self.log.map(|path| Log { file, path }));
+            Ok(Sampler { tree, samples_tree: self.tree, shared, log }.run()?)
+        }
+    }
+
+    /// Whoever gave pytest a pipe or a socket may be waiting for its last copy to be closed.
+    fn close_inherited_descriptors() -> io::Result<()> {
+        let names = std::fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.file_name());
+        let descriptors: Vec<RawFd> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
+        for descriptor in descriptors.into_iter().filter(|&descriptor| descriptor > 2) {
+            // One of them was the listing's own, and is closed already.
+            let _ = nix::unistd::close(descriptor);
+        }
+        Ok(())
     }
 }

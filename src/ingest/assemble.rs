@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::announced::Announced;
 use super::clock::{Clock, Span, WorkerClock};
 use super::dialect::{Recorded, SettledAttempt};
-use super::event::Report;
+use super::event::{Report, Times};
 use super::intern::Interner;
 use super::members::text;
 use super::{Error, Limit};
@@ -43,8 +44,7 @@ pub struct Assembler {
     parked: HashMap<(u32, u32), Open>,
     /// Attempts that never ended, and whose test has started again on the same worker.
     abandoned: Vec<Open>,
-    /// Tests that the recorder saw start, and that have reported nothing since.
-    announced: HashMap<u32, Nanos>,
+    announced: Announced,
     /// The counters at the start of each open attempt.
     readings: HashMap<usize, Counters>,
     usage: Vec<Option<Counters>>,
@@ -67,10 +67,7 @@ impl Assembler {
     }
 
     pub fn announce(&mut self, nodeid: &[u8], at: Nanos) -> Result<(), Error> {
-        if let Some(at) = self.clock.observe(&WorkerClock::default(), Some(at)) {
-            self.announced.insert(self.names.test(&text(nodeid))?, at);
-        }
-        Ok(())
+        self.clock.observe(&WorkerClock::default(), Some(at)).map_or(Ok(()), |at| self.announced.add(nodeid, at))
     }
 
     pub fn alive(&mut self, at: Nanos) {
@@ -80,15 +77,21 @@ impl Assembler {
     #[inline]
     pub fn report(&mut self, report: &mut Report) -> Result<(), Error> {
         let worker = self.worker(report.worker.as_deref().unwrap_or_default())?;
-        let test = self.turn_to(worker, &report.nodeid)?;
+        let known_tests = self.names.tests.len();
+        let test = self.turn_to(worker, report)?;
         let lane = &mut self.lanes[worker as usize];
         if report.phase == Some(Phase::Setup)
             && let Some(before) = lane.current.take()
         {
             self.leave(before);
         }
-        if self.lanes[worker as usize].current.is_none() {
-            self.open(worker, test, report)?;
+        match self.lanes[worker as usize].current {
+            None => {
+                let announced = self.announced.take(&report.nodeid, report.times.start, test as usize >= known_tests);
+                self.open(worker, test, report, if report.phase.is_some() { report.times.start } else { announced })?;
+            }
+            Some(open) if report.phase == Some(Phase::Call) && self.was_retried(open) => self.retry(open, report)?,
+            Some(_) => {}
         }
         let lane = &mut self.lanes[worker as usize];
         let Some(open) = &mut lane.current else { unreachable!("an attempt was opened above") };
@@ -126,16 +129,16 @@ impl Assembler {
         Ok(())
     }
 
-    /// Makes the worker's open attempt at this test, if there is one, its current attempt. Returns the test.
+    /// Makes the worker's open attempt that a report is about, if there is one, its current attempt. Returns the test.
     #[inline]
-    fn turn_to(&mut self, worker: u32, nodeid: &[u8]) -> Result<u32, Error> {
-        let current = &mut self.lanes[worker as usize].current;
-        if let Some(open) = current
-            && self.names.tests.id(open.test).as_bytes() == nodeid
+    fn turn_to(&mut self, worker: u32, report: &Report) -> Result<u32, Error> {
+        if let Some(open) = self.lanes[worker as usize].current
+            && (self.names.tests.id(open.test).as_bytes() == &*report.nodeid || self.is_renamed(open, report))
         {
             return Ok(open.test);
         }
-        let test = self.names.test(&text(nodeid))?;
+        let test = self.names.test(&text(&report.nodeid))?;
+        let current = &mut self.lanes[worker as usize].current;
         if let Some(open) = current.take() {
             self.parked.insert((worker, open.test), open);
         }
@@ -145,8 +148,53 @@ impl Assembler {
         Ok(test)
     }
 
+    /// Whether a report goes on with an open attempt, although it has another id. Plugins rename reports for display,
+    /// some in one phase only. Such a report is the next that the attempt is due, and no other open attempt has its id.
+    #[cold]
+    fn is_renamed(&self, open: Open, report: &Report) -> bool {
+        let attempt = &self.attempts[open.index];
+        let is_due = match (report.phase, attempt.reported) {
+            (Some(Phase::Call), [Some(Outcome::Passed), None, _]) => true,
+            (Some(Phase::Teardown), _) => true,
+            (Some(_), _) => false,
+            (None, reported) => !reported.contains(&Some(Outcome::Rerun)),
+        };
+        let is_parked = |test| self.parked.contains_key(&(attempt.worker, test));
+        is_due && !self.names.find(&text(&report.nodeid)).is_some_and(is_parked)
+    }
+
+    fn was_retried(&self, open: Open) -> bool {
+        self.attempts[open.index].reported[Phase::Call as usize] == Some(Outcome::Rerun)
+    }
+
+    /// Begins the last try of a test under pytest-retry, which reports one set-up, the first call as `retried`, the last
+    /// call, and one tear-down. Like pytest's summary, this counts one rerun however many tries lay between.
+    #[cold]
+    fn retry(&mut self, first: Open, last_call: &mut Report) -> Result<(), Error> {
+        let worker = self.attempts[first.index].worker;
+        let last_setup = last_call.recorded.as_ref().and_then(|recorded| recorded.counters);
+        let lane = &mut self.lanes[worker as usize];
+        let until = self.clock.observe(&lane.clock, last_setup.map(|counters| counters.wall));
+        self.clock.close(&mut lane.clock, &first.span, first.index, &mut self.attempts[first.index], until);
+        self.open(worker, first.test, last_call, None)?;
+        let last = self.attempts.len() - 1;
+        if let Some((boundary, recorded)) = last_setup.zip(last_call.recorded.as_mut()) {
+            let shared = recorded.shared.extract_if(.., |(.., before, _)| before.wall < boundary.wall).collect();
+            let ending = Recorded { counters: recorded.counters.take(), shared, ..Recorded::default() };
+            self.record(first.index, Some(Phase::Teardown), ending);
+            self.readings.insert(last, boundary);
+        } else {
+            // Only the report's duration is the last call's; its start and stop are still the first's.
+            last_call.times = Times { start: None, stop: None, ..last_call.times };
+            let reading = self.readings.remove(&first.index);
+            self.readings.extend(reading.map(|reading| (last, reading)));
+        }
+        Ok(())
+    }
+
+    /// Without a `start`, the attempt begins where its worker's last one stopped.
     #[inline]
-    fn open(&mut self, worker: u32, test: u32, first: &Report) -> Result<(), Error> {
+    fn open(&mut self, worker: u32, test: u32, first: &Report, start: Option<Nanos>) -> Result<(), Error> {
         Limit::ATTEMPTS.check(self.attempts.len() + 1)?;
         let (lane, index) = (&mut self.lanes[worker as usize], self.attempts.len());
         // The flaky plugin hides the call of an attempt that it is going to repeat.
@@ -156,8 +204,6 @@ impl Assembler {
         {
             before.outcome = before.outcome.max(Outcome::Rerun);
         }
-        let announced = if self.announced.is_empty() { None } else { self.announced.remove(&test) };
-        let start = if first.phase.is_some() { first.times.start } else { announced };
         lane.current = Some(Open { index, test, span: self.clock.open(&lane.clock, start) });
         let has_failed = lane.failed_early.take().is_some_and(|nodeid| nodeid == *first.nodeid);
         let outcome = if has_failed { Outcome::Failed } else { Outcome::Passed };
@@ -227,7 +273,8 @@ impl Assembler {
     /// How many attempts are running, how many have ended, and how many distinct tests have started.
     pub fn progress(&self) -> (usize, usize, usize) {
         let open = self.lanes.iter().filter(|lane| lane.current.is_some()).count() + self.parked.len();
-        (open + self.announced.len(), self.attempts.len() - open, self.names.tests.len())
+        let new_tests = self.announced.nodeids().filter(|nodeid| self.names.find(&text(nodeid)).is_none()).count();
+        (open + self.announced.nodeids().len(), self.attempts.len() - open, self.names.tests.len() + new_tests)
     }
 
     /// A run of the attempts as they stand.
@@ -263,10 +310,8 @@ impl Assembler {
 
     /// xdist does not say which worker starts a test, so one that never reported goes to the worker that was freed last.
     fn open_announced(&mut self) -> Result<(), Error> {
-        let mut announced: Vec<_> =
-            std::mem::take(&mut self.announced).into_iter().map(|(test, at)| (at, test)).collect();
-        announced.sort_unstable();
-        for (at, test) in announced {
+        for (at, nodeid) in std::mem::take(&mut self.announced).in_order() {
+            let test = self.names.test(&text(&nodeid))?;
             let free = self.lanes.iter().zip(0..).filter(|(lane, _)| lane.current.is_none() && !lane.worker.crashed);
             let freed_last = free.max_by_key(|(lane, _)| lane.clock.previous_stop.filter(|&stop| stop <= at));
             let worker = freed_last.map(|(_, worker)| worker).map_or_else(|| self.worker(b""), Ok)?;

@@ -33,13 +33,15 @@ pub struct Facts {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Recorded {
-    /// Read before the set-up, or after the tear-down.
+    /// Read before the set-up, or after the tear-down. A call has them if its own set-up got no report.
     pub counters: Option<Counters>,
     pub traits: Option<Traits>,
     /// The shared fixtures that were set up or torn down in this phase: name, scope, phase, counters before and after.
     pub shared: Vec<(String, Scope, Phase, Counters, Counters)>,
     /// pytest's own `start`, `stop` and `duration` of the run's first report, spelled as a reportlog has them.
     pub first: Option<[String; 3]>,
+    /// That report's id, if a plugin has made it differ from its test's.
+    pub first_nodeid: Option<String>,
 }
 
 /// What the reader worked out about a run before it was written again. `Attempt` records follow.

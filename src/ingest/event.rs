@@ -24,6 +24,8 @@ pub enum Event<'a> {
     CollectionError,
     /// The recorded process was still there at this time.
     Alive(Nanos),
+    /// It has ended without finishing its session.
+    Died,
     /// An attempt of a compact log, already assembled and mended, with its line's number in the batch.
     Attempt(Box<SettledAttempt<'static>>, u64),
     /// A line that could not be read, with its number in the batch.
@@ -127,6 +129,7 @@ impl<'a> Batch<'a> {
             b"\"Facts\"" => Some(Event::Facts(serde_json::from_slice(members[Key::Slotscope]).ok()?)),
             b"\"TestStart\"" => Some(Event::TestStart(keep(string(members[Key::Nodeid])?), time(members[Key::Start])?)),
             b"\"Alive\"" => Some(Event::Alive(time(members[Key::Stop])?)),
+            b"\"Died\"" => Some(Event::Died),
             b"\"Attempt\"" => Some(Event::Attempt(serde_json::from_slice(members[Key::Slotscope]).ok()?, self.lines)),
             _ => None,
         };

@@ -13,7 +13,9 @@ pub fn from_report(report: &Report) -> Option<String> {
     let of_pytest = of_pytest.map(|times| Times::parse(times.each_ref().map(String::as_bytes)));
     let times = of_pytest.into_iter().chain([report.times]).find(moved)?;
     let [start, duration] = [times.start, times.duration].map(|time| time.unwrap_or(0).to_le_bytes());
-    Some(digest([&*report.nodeid, report.worker.as_deref().unwrap_or_default(), &start, &duration]))
+    let renamed = report.recorded.as_ref().and_then(|recorded| recorded.first_nodeid.as_deref());
+    let nodeid = renamed.map_or(&*report.nodeid, str::as_bytes);
+    Some(digest([nodeid, report.worker.as_deref().unwrap_or_default(), &start, &duration]))
 }
 
 /// The id of a run whose log has nothing unique in it: the `ordinal`th in a file written at `time`.

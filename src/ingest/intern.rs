@@ -16,12 +16,31 @@ pub struct Interner {
     by_traits: HashMap<Traits, u32>,
 }
 
+/// The table uses both the top and the bottom bits of a hash.
+fn widen(half: u32) -> u64 {
+    u64::from(half) << 32 | u64::from(half)
+}
+
 impl Interner {
-    pub fn test(&mut self, id: &str) -> Result<u32, Error> {
-        let half = self.by_traits.hasher().hash_one(id) as u32;
-        let widen = |half: u32| u64::from(half) << 32 | u64::from(half);
+    fn half_hash(&self, id: &str) -> u32 {
+        self.by_traits.hasher().hash_one(id) as u32
+    }
+
+    #[inline]
+    fn find_hashed(&self, id: &str, half: u32) -> Option<u32> {
         let is_it = |&(test, other): &(u32, u32)| other == half && self.tests.id(test) == id;
-        if let Some(&(test, _)) = self.by_id.find(widen(half), is_it) {
+        self.by_id.find(widen(half), is_it).map(|&(test, _)| test)
+    }
+
+    /// The number of a test that has been seen.
+    pub fn find(&self, id: &str) -> Option<u32> {
+        self.find_hashed(id, self.half_hash(id))
+    }
+
+    /// The number of a test, which is added if it is new.
+    pub fn test(&mut self, id: &str) -> Result<u32, Error> {
+        let half = self.half_hash(id);
+        if let Some(test) = self.find_hashed(id, half) {
             return Ok(test);
         }
         Limit::TEST_ID.check(id.len())?;

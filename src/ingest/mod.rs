@@ -4,6 +4,7 @@
 //! all cores (`members`, `skim`, `event`). In log order, `sessions` then cuts the events into runs, `assemble` builds
 //! their attempts, and `clock` mends faked times.
 
+mod announced;
 mod assemble;
 mod chunks;
 mod clock;

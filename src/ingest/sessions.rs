@@ -18,6 +18,7 @@ struct Draft {
     /// Its first report could give no id, because the clock stood still.
     began_frozen: bool,
     exit_status: Option<i32>,
+    has_died: bool,
 }
 
 pub struct Sessions {
@@ -80,6 +81,10 @@ impl Sessions {
                 self.draft.iter_mut().for_each(|draft| draft.assembler.alive(*at));
                 return Ok(());
             }
+            Event::Died => {
+                self.draft.iter_mut().for_each(|draft| draft.has_died = true);
+                return Ok(());
+            }
             Event::SessionStart(_) => self.end_run()?,
             _ => {}
         }
@@ -103,7 +108,7 @@ impl Sessions {
                     self.skip(self.lines + *line)?;
                 }
             }
-            Event::Garbled(_) | Event::Alive(_) => {}
+            Event::Garbled(_) | Event::Alive(_) | Event::Died => {}
         }
         Ok(())
     }
@@ -155,14 +160,14 @@ impl Sessions {
         self.preamble.as_ref().is_some_and(|(_, start)| !start.trim_ascii().is_empty())
     }
 
-    /// Takes the runs that are over: those that a later session followed, and the current one if it has finished.
+    /// Takes the runs that are over: those that a later session followed, and the current one if it has finished or died.
     /// `rest` is the text after the last newline, which counts only if it is a whole `SessionFinish`.
     pub fn take_ended(&mut self, rest: &[u8]) -> Result<Vec<Run>, Error> {
         let last = Batch::parse(rest);
         if matches!(last.events[..], [Event::SessionFinish(_)]) {
             self.accept(last)?;
         }
-        if self.draft.as_ref().is_some_and(|draft| draft.exit_status.is_some()) {
+        if self.draft.as_ref().is_some_and(|draft| draft.exit_status.is_some() || draft.has_died) {
             self.end_run()?;
         }
         Ok(std::mem::take(&mut self.ended))

@@ -14,11 +14,12 @@ BUILDING = {**os.environ, "CARGO_TARGET_DIR": str(ROOT / "target"), "MATURIN_PEP
 def test_the_recorder_works_from_a_clean_install(tmp_path, source):
     python, packages = sys.executable, [f"git+{ROOT.as_uri()}"]
     if source != "git URL":
-        python, packages = TOOLS / "conda/bin/python", [*TOOLS.glob("wheel/*.whl"), "pytest==7.4.0"]
+        python, packages = TOOLS / "conda/bin/python", [*TOOLS.glob("wheel/*.whl"), "pytest==7.4.0", "pluggy==1.2.0"]
     succeed(python, "-m", "venv", tmp_path / "env")
     pip = [tmp_path / "env/bin/python", "-m", "pip", "install", "-r", ROOT / "tests/requirements-recorder.txt"]
     succeed(*pip, *packages, env=BUILDING, timeout=600)
-    tests = ["-p", "no:cacheprovider", f"--basetemp={tmp_path}/runs", ROOT / "tests/e2e/test_recorder.py"]
+    files = [ROOT / f"tests/e2e/test_{name}.py" for name in ("recorder", "isolation")]
+    tests = ["-p", "no:cacheprovider", f"--basetemp={tmp_path}/runs", "-n2", *files]
     assert " passed" in succeed(tmp_path / "env/bin/python", "-m", "pytest", *tests, cwd=tmp_path, timeout=300)
 
 

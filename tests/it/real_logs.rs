@@ -146,3 +146,17 @@ fn a_subtest_that_is_reported_before_its_parent_still_fails_it() {
         [Outcome::Rerun, Outcome::Failed, Outcome::Passed]
     );
 }
+
+#[test]
+fn a_report_renamed_in_any_phase_goes_on_with_its_attempt() {
+    for renamed in [&[0, 1, 2][..], &[1], &[0, 1], &[2]] {
+        let test = |name: &str, start: f64| {
+            let mut reports = attempt(name, "", start, start + 1.0);
+            renamed.iter().for_each(|&phase| reports[phase]["nodeid"] = format!("{name} - described").into());
+            [json!({"$report_type": "TestStart", "nodeid": name, "start": EPOCH + start})].into_iter().chain(reports)
+        };
+        let figures = figures(session(test("a", 0.0).chain(test("b", 1.0))));
+        assert_eq!((figures.collected, figures.target.slots, figures.incomplete), (2, 1, None), "{renamed:?}");
+        assert_eq!(Vec::from_iter(figures.attempts), [(Outcome::Passed, 2)], "{renamed:?}");
+    }
+}

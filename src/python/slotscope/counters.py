@@ -2,12 +2,12 @@
 
 import sys
 
-from slotscope.program import Sampler
 from slotscope.real import Real
 from slotscope.runqueue import RunQueue
+from slotscope.sampler import Sampler
 
 if sys.platform != "win32":
-    from resource import RUSAGE_CHILDREN, getrusage
+    from resource import RUSAGE_CHILDREN
 
 # These are nanoseconds. A reading that took longer than STEADY was interrupted, and its counters disagree.
 STEADY = 1_000_000
@@ -21,6 +21,8 @@ class Counters:
         self.sampler = sampler
         self.runqueue = RunQueue()
         self.process = Real.process_id()
+        # pytest-forked runs each test in a child of the process that the sampler watches.
+        self.is_forked = False
         # The last full reading: its time, the thread's CPU time, and the counters that are costly to read.
         self.ticks = self.thread_cpu = self.others_cpu = 0
         self.costly = ""
@@ -37,19 +39,24 @@ class Counters:
 
     def read_all(self) -> None:
         if Real.process_id() != self.process:
-            # pytest-forked runs a test in a child. The descriptors and the sampler describe its parent.
             self.runqueue.close()
-            self.sampler, self.runqueue, self.process = None, RunQueue(), Real.process_id()
+            self.runqueue, self.process, self.is_forked = RunQueue(), Real.process_id(), True
         reaped = 0
-        if sys.platform != "win32":
-            children = getrusage(RUSAGE_CHILDREN)
+        if Real.is_posix:
+            children = Real.usage(RUSAGE_CHILDREN)
             reaped = int((children.ru_utime + children.ru_stime) * 1e9)
         for _ in range(3):
             began = Real.ticks()
             self.others_cpu = -Real.thread_cpu() + Real.process_cpu()
-            own_queue, all_queues = self.runqueue.read(self.others_cpu) or ("null", "null")
+            queues = self.runqueue.read(self.others_cpu)
             busy, helped, idle, descendants = self.sampler.read() if self.sampler else (0, 0, 0, 0)
             self.thread_cpu, self.ticks = Real.thread_cpu(), Real.ticks()
             if self.ticks - began < STEADY:
                 break
+        if self.is_forked and self.sampler and queues:
+            # To the sampler this process is a descendant that helps, so its own thread is moved to where it belongs.
+            busy = self.thread_cpu + queues[0]
+            helped -= busy
+            descendants -= self.thread_cpu + self.others_cpu
+        own_queue, all_queues = queues or ("null", "null")
         self.costly = f"{reaped},{own_queue},{all_queues},{busy},{helped},{idle},{descendants}"

@@ -1,91 +1,49 @@
-"""Writes the log, in the process that pytest was started in. It is unbuffered, so a kill loses no test."""
+"""Makes the log's records, in the process that pytest was started in."""
 
-import os
-import sys
 from collections.abc import Sequence
 from json.encoder import encode_basestring_ascii as quote
-from typing import Any, ClassVar
+from typing import Any
 
 import pytest
 
-from slotscope.meter import COOPERATIVE, STAMP, stamp
+from slotscope.logfile import LogFile
+from slotscope.meter import COOPERATIVE, STAMP, Stamp
 from slotscope.real import Real
 from slotscope.trouble import Trouble
-
-if sys.platform != "win32":
-    import fcntl
 
 FORMAT = 1
 
 
-def claim(path: str) -> tuple[str, int]:
-    """Opens and empties a log. If another pytest is writing it, this run gets a file beside it."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    stem, ending = os.path.splitext(path)
-    beside = f"{stem}.{Real.now()}{ending}"
-    # The sampler appends to the same file.
-    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
-    if path in Log.open_paths:
-        return claim(beside)
-    file = Real.open(path, flags, 0o666)
-    if sys.platform != "win32":
-        try:
-            # This kind of lock is not inherited, so a child that outlives the run does not hold it.
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            Real.close(file)
-            return claim(beside)
-        except OSError:
-            pass  # The file system has no locks.
-    os.ftruncate(file, 0)
-    Log.open_paths.add(path)
-    return path, file
-
-
 class Log:
-    open_paths: ClassVar[set[str]] = set()
-
-    def __init__(self, path: str, options: dict[str, object], trouble: Trouble) -> None:
+    def __init__(self, file: LogFile, options: dict[str, object], trouble: Trouble) -> None:
+        self.file = file
         self.trouble = trouble
-        self.process = Real.process_id()
         self.has_reports = False
+        # Lines that go out with the next write.
         self.held = ""
         self.workers_collecting = 0
         self.cpu_at_collection_end: int | None = None
-        self.file: int | None
-        self.path, self.file = claim(path)
         facts = {"format": FORMAT, "session": {"session_start": Real.now()}, "options": options}
         self.record({"pytest_version": pytest.__version__, "$report_type": "SessionStart", "slotscope": facts})
 
     def write(self, line: str) -> None:
         line, self.held = self.held + line, ""
-        # A test that forks may leave a child that carries on through pytest's hooks.
-        if self.file is None or Real.process_id() != self.process:
-            return
-        data = line.encode()
-        try:
-            while data:
-                data = data[Real.write(self.file, data) :]
-        except OSError as error:
-            # With no end in the log the run reads as incomplete, which a log with a hole in it would not.
-            self.file = None
-            self.trouble.note(f"cannot write the log: {error}")
+        self.file.write(line.encode())
 
     def record(self, record: dict[str, object]) -> None:
-        self.write(Real.json(record) + "\n")
+        self.write(Real.to_json(record) + "\n")
 
     def learn(self, **session: object) -> None:
         self.record({"$report_type": "Facts", "slotscope": {"session": session}})
 
-    def close(self, exit_status: int) -> None:
-        Log.open_paths.discard(self.path)
+    def end_tests(self) -> None:
         if self.cpu_at_collection_end is not None:
             self.learn(controller_cpu=Real.process_cpu() - self.cpu_at_collection_end)
         self.record({"$report_type": "Alive", "stop": Real.now() / 1e9})
+
+    def end_session(self, exit_status: int) -> None:
         self.record({"$report_type": "SessionFinish", "exitstatus": exit_status})
-        if self.file is not None:
-            file, self.file = self.file, None
-            Real.close(file)
+        self.file.close()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -132,34 +90,63 @@ class Log:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         try:
-            fields = vars(report)
             is_subtest = type(report).__name__.lower() == "subtestreport"
             if is_subtest and not report.failed:
                 return
-            line = f'{{"$report_type":"{"Sub" * is_subtest}TestReport","nodeid":{quote(report.nodeid)},'
-            line += f'"when":{quote(report.when)},"outcome":{quote(report.outcome)},'
-            if "worker_id" in fields:
-                line += f'"worker_id":{quote(fields["worker_id"])},"item_index":{fields["item_index"]},'
-            elif "node" in fields:
-                line += f'"node":{quote(repr(fields["node"]))},'
-            if "wasxfail" in fields:
-                line += '"wasxfail":"",'
-            line += fields.get(STAMP) or self.unstamped(report)
+            is_first = not (self.has_reports or is_subtest)
+            self.has_reports |= is_first
+            line = report_line(report, is_subtest=is_subtest, is_first=is_first)
             # A dull report can wait for its test's last one: after a kill, the start record tells as much. Under xdist
             # it cannot, since it names the worker.
-            can_wait = report.when != "teardown" and report.outcome == "passed" and "worker_id" not in fields
-            if not self.has_reports and not is_subtest:
-                self.has_reports, can_wait = True, False
-                line += f'"first":{Real.json([repr(report.start), repr(report.stop), repr(report.duration)])}'
-            self.held += line.rstrip(",") + "}}\n"
-            if not can_wait or '"shared"' in line:
-                self.write("")
+            is_dull = report.when != "teardown" and report.outcome == "passed" and '"shared"' not in line
+            if is_dull and not is_first and not hasattr(report, "worker_id"):
+                self.held += line
+            else:
+                self.write(line)
         except Exception as error:
             self.trouble.note(error)
 
-    @staticmethod
-    def unstamped(report: pytest.TestReport) -> str:
-        """A crash happened just now. Any other report without a stamp was timed by the plugin that ran its test."""
-        if report.when in ("setup", "call", "teardown"):
-            return f'"start":{Real.json(report.start)},"stop":{Real.json(report.stop)},"slotscope":{{'
-        return stamp(Real.now(), Real.now())
+
+def report_line(report: pytest.TestReport, *, is_subtest: bool, is_first: bool) -> str:
+    """A report's line. It is formatted by hand, which costs a fraction of what a JSON encoder does."""
+    fields = vars(report)
+    stamp: Stamp | None = fields.get(STAMP)
+    details = []
+    if stamp:
+        # The test's own id, since plugins rewrite a report's for display.
+        nodeid, start, stop, counters, traits, shared = stamp
+        times = f'"start":{as_seconds(start)},"stop":{as_seconds(stop)}'
+        if counters:
+            details.append(f'"counters":{counters}')
+        if traits:
+            details.append(f'"traits":{traits}')
+        if shared:
+            details.append(f'"shared":[{",".join(shared)}]')
+    elif report.when in ("setup", "call", "teardown"):
+        # The plugin that ran this test has timed it.
+        nodeid, times = report.nodeid, f'"start":{Real.to_json(report.start)},"stop":{Real.to_json(report.stop)}'
+    else:
+        # A crash, which happened just now.
+        now = as_seconds(Real.now())
+        nodeid, times = report.nodeid, f'"start":{now},"stop":{now}'
+    if is_first:
+        # The run's id is made from this report as pytest has it, so that a reportlog of the run gets the same one.
+        details.append(f'"first":{Real.to_json([repr(report.start), repr(report.stop), repr(report.duration)])}')
+        if report.nodeid != nodeid:
+            details.append(f'"first_nodeid":{quote(report.nodeid)}')
+    worker = ""
+    if "worker_id" in fields:
+        worker = f'"worker_id":{quote(fields["worker_id"])},"item_index":{fields["item_index"]},'
+    elif "node" in fields:
+        worker = f'"node":{quote(repr(fields["node"]))},'
+    xfail = '"wasxfail":"",' if "wasxfail" in fields else ""
+    return (
+        f'{{"$report_type":"{"Sub" * is_subtest}TestReport","nodeid":{quote(nodeid)},"when":{quote(report.when)},'
+        f'"outcome":{quote(report.outcome)},{worker}{xfail}{times},"slotscope":{{{",".join(details)}}}}}\n'
+    )
+
+
+def as_seconds(nanoseconds: int) -> str:
+    """Moves the point, which loses no digit."""
+    digits = str(nanoseconds)
+    return f"{digits[:-9]}.{digits[-9:]}"

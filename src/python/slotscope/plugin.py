@@ -1,10 +1,15 @@
 """The plugin's options. Unless one of them asks for a recording, nothing else is registered."""
 
 import math
+from typing import Any
 
 import pytest
 
+from slotscope.arguments import protect_configuration
 from slotscope.recorder import Recorder, Settings
+
+# With these options pytest runs no test, and a recording would only overwrite the last real log.
+DRY_RUNS = ("collectonly", "cacheshow", "showfixtures", "show_fixtures_per_test", "setuponly", "setupplan")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -29,29 +34,49 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("slotscope_exempt_fixtures", "Shared fixtures that are exempt from the ceiling.", type="args")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    protect_configuration(early_config)
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    # A plugin that a conftest loads is too late for the hook above.
+    protect_configuration(config)
     log, ceiling = config.getoption("slotscope_log"), config.getoption("slotscope_idle_ceiling")
-    strict = config.getoption("slotscope_strict") or config.getini("slotscope_strict")
-    asked = config.getoption("slotscope") or config.getini("slotscope") or log or ceiling or strict
-    # These run no test, and would only overwrite the last real log.
-    if not asked or any(
-        config.getoption(name, False) for name in ("collectonly", "cacheshow", "showfixtures", "show_fixtures_per_test")
-    ):
+    strict = config.getoption("slotscope_strict") or setting(config, "slotscope_strict")
+    asked = config.getoption("slotscope") or setting(config, "slotscope") or log or ceiling or strict
+    if not asked or any(config.getoption(name, False) for name in DRY_RUNS):
         return
-    if log is None and config.getini("slotscope_log"):
-        log = config.rootpath / config.getini("slotscope_log")
+    if log is None and setting(config, "slotscope_log"):
+        log = config.rootpath / setting(config, "slotscope_log")
     settings = Settings(
         path=str(config.invocation_params.dir / (log or "slotscope.jsonl")),
         strict=bool(strict),
-        idle_ceiling=seconds(ceiling or config.getini("slotscope_idle_ceiling")),
+        idle_ceiling=seconds(ceiling or configured_ceiling(config)),
         exempt_markers=names(config, "slotscope_exempt_markers"),
         exempt_fixtures=names(config, "slotscope_exempt_fixtures"),
     )
     config.pluginmanager.register(Recorder(config, settings), "slotscope-recorder")
 
 
-def names(config: pytest.Config, setting: str) -> list[str]:
-    return " ".join(config.getini(setting)).replace(",", " ").split()
+def setting(config: pytest.Config, name: str) -> Any:
+    try:
+        return config.getini(name)
+    except (TypeError, ValueError) as error:
+        raise pytest.UsageError(f"{name}: {error}") from None
+
+
+def configured_ceiling(config: pytest.Config) -> str:
+    """pytest 9's TOML tables have typed values, and a setting has one type. This one takes both `"5"` and `5`."""
+    try:
+        return str(setting(config, "slotscope_idle_ceiling"))
+    except pytest.UsageError:
+        config._parser.addini("slotscope_idle_ceiling", "", type="float")
+        return str(setting(config, "slotscope_idle_ceiling"))
+
+
+def names(config: pytest.Config, name: str) -> list[str]:
+    return " ".join(setting(config, name)).replace(",", " ").split()
 
 
 def seconds(text: str) -> float:

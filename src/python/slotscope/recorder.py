@@ -1,16 +1,18 @@
 """One process's part in a recording: it starts what is needed, and ends with the summary and the gate."""
 
-import sys
 from collections.abc import Generator
 from dataclasses import dataclass
 
 import pytest
 
-from slotscope import program
 from slotscope.counters import Counters
 from slotscope.log import Log
+from slotscope.logfile import LogFile
 from slotscope.meter import Meter
+from slotscope.program import Program
 from slotscope.real import Real
+from slotscope.sampler import Sampler, start_sampler
+from slotscope.terminal import Terminal
 from slotscope.trouble import Trouble
 
 
@@ -23,6 +25,16 @@ class Settings:
     exempt_fixtures: list[str]
 
 
+@dataclass
+class Conclusion:
+    """What the program says of a finished log."""
+
+    summary: str = ""
+    # What the idle ceiling makes of the run: `pass`, `breach` or `unknown`, and the same in a sentence.
+    gate: str = "unknown"
+    judgement: str = ""
+
+
 class Recorder:
     # A process's start belongs to the first session in it.
     sessions = 0
@@ -32,9 +44,9 @@ class Recorder:
         self.settings = settings
         self.trouble = Trouble()
         self.process = Real.process_id()
-        self.program: str | None = None
+        self.program: Program | None = None
         self.log: Log | None = None
-        self.sampler: program.Sampler | None = None
+        self.sampler: Sampler | None = None
         self.counters: Counters | None = None
 
     @pytest.hookimpl(tryfirst=True)
@@ -42,13 +54,13 @@ class Recorder:
         plugins = self.config.pluginmanager
         runs_tests = not plugins.has_plugin("dsession")
         with self.trouble:
-            self.program = program.find()
+            self.program = Program()
         if not hasattr(self.config, "workerinput"):
             with self.trouble:
                 self.start_log()
-        if self.program and sys.platform == "linux" and (runs_tests or self.log):
+        if self.program and Real.is_linux and (runs_tests or self.log):
             with self.trouble:
-                self.sampler = program.Sampler(self.program, tree=runs_tests, log=self.log.path if self.log else None)
+                self.sampler = start_sampler(self.program, tree=runs_tests, log=self.log.file if self.log else None)
         if runs_tests:
             with self.trouble:
                 self.counters = Counters(self.sampler)
@@ -56,68 +68,81 @@ class Recorder:
 
     def start_log(self) -> None:
         options = {name: getattr(self.settings, name) for name in ("idle_ceiling", "exempt_markers", "exempt_fixtures")}
-        self.log = Log(self.settings.path, options, self.trouble)
+        self.log = Log(LogFile(self.settings.path), options, self.trouble)
         self.config.pluginmanager.register(self.log, "slotscope-log")
         Recorder.sessions += 1
         is_first = Recorder.sessions == 1
         if self.program:
             process = [str(self.process), str(Real.loaded), str(Real.loaded_cpu)]
-            self.log.write(program.run(self.program, "recorder", "facts", *process * is_first).stdout)
+            self.log.record(self.program.ask("facts", *process * is_first))
         if is_first:
             # Where the system does not tell a process's start, the loading of this plugin is the nearest thing to it.
             self.log.learn(process_start=Real.loaded)
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, object, object]:
-        if Real.process_id() != self.process:
-            return (yield)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, object, None]:
+        is_forked_child = Real.process_id() != self.process
         if hasattr(self.config, "workeroutput"):
             self.config.workeroutput["slotscope_trouble"] = self.trouble.first
-        try:
-            return (yield)
-        finally:
-            with self.trouble:
-                self.stop(int(session.exitstatus))
-            if not hasattr(self.config, "workerinput"):
-                self.conclude(session)
+        yield
+        if is_forked_child:
+            return
+        self.stop_measuring()
+        if not hasattr(self.config, "workerinput"):
+            self.conclude(session)
 
-    def stop(self, exit_status: int) -> None:
+    def stop_measuring(self) -> None:
         if self.log:
-            self.log.close(exit_status)
-        if self.counters:
-            self.counters.runqueue.close()
-        if self.sampler:
-            self.sampler.dismiss()
+            with self.trouble:
+                self.log.end_tests()
+                self.log.file.put_back()
+        with self.trouble:
+            if self.counters:
+                self.counters.runqueue.close()
+            if self.sampler:
+                self.sampler.dismiss()
 
     def conclude(self, session: pytest.Session) -> None:
-        self.show("slotscope", rule=True)
-        self.ask("report")
-        if self.log:
-            self.show(f"Recorded in {self.log.path}")
-        if self.trouble.first:
-            self.show(f"Warning: slotscope had trouble recording: {self.trouble.first}", yellow=True)
-        if not (self.settings.strict and self.settings.idle_ceiling and session.exitstatus == pytest.ExitCode.OK):
-            return
-        status = None if self.trouble.first else self.ask("check", lines=1)
+        terminal = Terminal(self.config)
+        # The log's end holds the exit status, so it waits for the gate where that can change the status.
+        is_gated = self.settings.strict and self.settings.idle_ceiling and session.exitstatus == pytest.ExitCode.OK
+        if not is_gated:
+            self.end_log(session)
+        conclusion = self.ask_for_conclusion(int(session.exitstatus), colour=terminal.has_colour)
+        gate = "unknown" if self.trouble.first else conclusion.gate
         # Only Linux can tell waiting from queueing, so only there is a run that cannot be judged a fault.
-        if status == 1 or (status != 0 and sys.platform == "linux"):
+        fails = is_gated and (gate == "breach" or (gate == "unknown" and Real.is_linux))
+        if fails:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
-            reason = "was breached" if status == 1 else "cannot be judged"
-            self.show(f"--slotscope-strict: the idle ceiling {reason}", rule=True, red=True)
+        if is_gated:
+            self.end_log(session)
 
-    def ask(self, command: str, lines: int | None = None) -> int | None:
-        """Shows what a command says of the log, and returns its exit status."""
-        if self.program and self.log:
+        terminal.rule("slotscope")
+        if self.log and conclusion.summary:
+            terminal.show(f"{conclusion.summary}Recorded in {self.log.file.path}")
+        if self.trouble.first:
+            terminal.show(f"Warning: slotscope had trouble recording: {self.trouble.first}", yellow=True)
+        elif is_gated:
+            terminal.show(conclusion.judgement)
+        if fails:
+            reason = "was breached" if gate == "breach" else "cannot be judged"
+            terminal.rule(f"--slotscope-strict: the idle ceiling {reason}", red=True)
+
+    def end_log(self, session: pytest.Session) -> None:
+        if self.log:
             with self.trouble:
-                terminal = self.config.pluginmanager.get_plugin("terminalreporter")
-                done = program.run(self.program, command, self.log.path, colour=bool(terminal and terminal.hasmarkup))
-                self.show("\n".join((done.stdout + done.stderr).splitlines()[:lines]))
-                return done.returncode
-        return None
+                self.log.end_session(int(session.exitstatus))
+            self.note_log_error(self.log)
 
-    def show(self, text: str, *, rule: bool = False, **markup: bool) -> None:
-        terminal = self.config.pluginmanager.get_plugin("terminalreporter")
-        if terminal and rule:
-            terminal.write_sep("=", text, **markup)
-        elif terminal:
-            terminal.write_line(text, **markup)
+    def note_log_error(self, log: Log) -> None:
+        if log.file.error:
+            self.trouble.note(f"cannot write the log: {log.file.error}")
+
+    def ask_for_conclusion(self, exit_status: int, *, colour: bool) -> Conclusion:
+        if self.program and self.log:
+            self.note_log_error(self.log)
+            if not self.log.file.error:
+                with self.trouble:
+                    options = [f"--exit-status={exit_status}", *["--colour"] * colour]
+                    return Conclusion(**self.program.ask("conclude", *options, self.log.file.path))
+        return Conclusion()
