@@ -56,5 +56,24 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "slotscope cannot store runs"
-          description: "Uploads to {{ $labels.instance }} are being refused. Check its disk."
+          summary: "slotscope cannot store or read runs"
+          description: "The log of {{ $labels.instance }} says why: a full disk, a deleted data folder or a damaged run."
+      - alert: SlotscopeDown
+        expr: |-
+          up{job=~".*slotscope.*"} == 0
+          or (up == 0 and on (job, instance) last_over_time(slotscope_build_info[7d]))
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "slotscope cannot be scraped"
+          description: "{{ $labels.instance }} is down, wants a token, or is over the job's sample_limit. After a limit, lower --max-samples and run slotscope republish."
+      - alert: SlotscopeBacklogStuck
+        expr: |-
+          slotscope_backlog_runs > 0 and slotscope_backlog_runs >= slotscope_backlog_runs offset 30m
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Runs reach slotscope faster than they are scraped"
+          description: "{{ $value }} runs wait at {{ $labels.instance }}. Scrape it more often, or raise --max-samples."

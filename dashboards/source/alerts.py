@@ -87,8 +87,25 @@ def rules() -> str:
             "SlotscopeStoreFailing",
             "increase(slotscope_store_errors_total[10m]) > 0",
             "1m",
-            "slotscope cannot store runs",
-            "Uploads to {{ $labels.instance }} are being refused. Check its disk.",
+            "slotscope cannot store or read runs",
+            "The log of {{ $labels.instance }} says why: a full disk, a deleted data folder or a damaged run.",
+        ),
+        rule(
+            "SlotscopeDown",
+            # A job of another name is known by its having been a slotscope server.
+            'up{job=~".*slotscope.*"} == 0\n'
+            "or (up == 0 and on (job, instance) last_over_time(slotscope_build_info[7d]))",
+            "5m",
+            "slotscope cannot be scraped",
+            "{{ $labels.instance }} is down, wants a token, or is over the job's sample_limit. "
+            "After a limit, lower --max-samples and run slotscope republish.",
+        ),
+        rule(
+            "SlotscopeBacklogStuck",
+            "slotscope_backlog_runs > 0 and slotscope_backlog_runs >= slotscope_backlog_runs offset 30m",
+            "30m",
+            "Runs reach slotscope faster than they are scraped",
+            "{{ $value }} runs wait at {{ $labels.instance }}. Scrape it more often, or raise --max-samples.",
         ),
     ]
     return (

@@ -325,9 +325,9 @@ def health() -> Json:
         ),
         lines(
             "Runs on /metrics",
-            "A backlog follows an outage of Prometheus and drains by itself. If it stays, lower --expose-for.",
+            "A backlog follows an outage of Prometheus and drains by itself. If it stays, raise --max-samples.",
             "none",
-            {"exposed": now("exposed_runs"), "backlog": now("backlog_runs")},
+            {"exposed": now("exposed_runs"), "backlog": now("backlog_runs"), "omitted": now("omitted_runs")},
         ),
         lines(
             "Errors per hour",

@@ -1,12 +1,16 @@
 //! Options that several commands share.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
 
 use super::ci;
+use super::console::say;
+use crate::export::client::Tls;
+use crate::export::remote::Server;
 use crate::ingest::Reader;
 use crate::metrics::Identity;
 use crate::model::{Labels, Options};
@@ -108,15 +112,50 @@ pub struct Token {
 
 impl Token {
     pub fn read(&self) -> anyhow::Result<Option<String>> {
-        let Some(path) = &self.token_file else {
-            return Ok(std::env::var("SLOTSCOPE_TOKEN")
-                .ok()
-                .map(|token| token.trim().to_owned())
-                .filter(|token| !token.is_empty()));
-        };
-        let read = || std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(std::fs::File::open(path)?));
-        let token = read().with_context(|| path.display().to_string())?.trim().to_owned();
-        anyhow::ensure!(!token.is_empty(), "{}: the token file is empty", path.display());
-        Ok(Some(token))
+        read_token(self.token_file.as_deref(), "SLOTSCOPE_TOKEN")
+    }
+}
+
+pub fn read_token(file: Option<&Path>, variable: &str) -> anyhow::Result<Option<String>> {
+    let Some(path) = file else {
+        return Ok(std::env::var(variable).ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty()));
+    };
+    let read = || std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(std::fs::File::open(path)?));
+    let token = read().with_context(|| path.display().to_string())?.trim().to_owned();
+    anyhow::ensure!(!token.is_empty(), "{}: the token file is empty", path.display());
+    Ok(Some(token))
+}
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    // A century is as good as for ever, and no deadline overflows with it.
+    Options::parse_seconds(text).map(|seconds| Duration::from_secs_f64(seconds.min(3e9)))
+}
+
+/// How to reach a slotscope server.
+#[derive(Args)]
+pub struct Remote {
+    /// The URL of a slotscope server
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    /// A PEM file with the authority that signed that server's certificate
+    #[arg(long, value_name = "FILE", requires = "server")]
+    server_ca: Option<PathBuf>,
+    /// How long to wait for that server, over all tries; a large log gets 10 s more for each MB
+    #[arg(long, value_name = "SECONDS", default_value = "45", value_parser = duration, requires = "server")]
+    timeout: Duration,
+    #[command(flatten)]
+    token: Token,
+}
+
+impl Remote {
+    pub fn server(&self) -> anyhow::Result<Option<Server>> {
+        let Some(url) = &self.server else { return Ok(None) };
+        let read = |path: &PathBuf| std::fs::read(path).with_context(|| path.display().to_string());
+        let tls = Tls { authority: self.server_ca.as_ref().map(read).transpose()?, identity: None };
+        Ok(Some(Server::new(url, self.token.read()?, &tls, self.timeout, say)?))
+    }
+
+    pub fn required_server(&self) -> anyhow::Result<Server> {
+        self.server()?.context("pass --server")
     }
 }

@@ -1,5 +1,6 @@
 //! The command line: arguments, CI variables and exit statuses.
 
+mod amend;
 mod args;
 mod check;
 mod ci;
@@ -47,6 +48,8 @@ enum Command {
     Push(push::Push),
     Check(check::Check),
     Simulate(simulate::Simulate),
+    Republish(amend::Republish),
+    Delete(amend::Delete),
     /// Write the Grafana dashboards, their provisioning files and the alert rules into a folder
     #[command(after_help = "Example:\n  slotscope dashboards ./grafana")]
     Dashboards {
@@ -84,10 +87,16 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     ExitCode::from(status as u8)
 }
 
+fn block_on(command: impl Future<Output = anyhow::Result<Status>>) -> anyhow::Result<Status> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+}
+
 fn run(command: Command) -> anyhow::Result<Status> {
     match command {
         Command::Report(report) => return report.run(),
-        Command::Push(push) => return push.run(),
+        Command::Push(push) => return block_on(push.run()),
+        Command::Republish(republish) => return block_on(republish.run()),
+        Command::Delete(delete) => return block_on(delete.run()),
         Command::Check(check) => return check.run(),
         Command::Simulate(simulate) => return simulate.run(),
         Command::Serve(serve) => serve.run()?,

@@ -2,22 +2,23 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::{Args, ValueEnum};
 
-use super::args::{Analysis, Labelling, Token};
+use super::args::{Analysis, Labelling, Remote};
 use super::console::{Status, complain, say};
 use super::inputs;
 use crate::engine::analyze;
-use crate::export::client::{PushError, Tls};
+use crate::export::api::UploadedRun;
+use crate::export::client::PushError;
 use crate::export::otlp::{self, MetricSender, Otlp, TraceSender};
-use crate::export::upload::Server;
-use crate::ingest::compact;
+use crate::export::remote::Failure;
+use crate::ingest::{DistinctIds, compact};
 use crate::model::{Run, Summary, counted};
 
 const EXAMPLES: &str = "\
 The OTEL_EXPORTER_OTLP_* variables set the endpoint, protocol, headers, timeout, compression and certificates.
 Exit status 0 means that the destination accepted everything; otherwise it is 3.
+A server gets a compact log, without captured output. To correct a run's labels there, push it again with the right ones.
 
 Examples:
   slotscope push --otlp-endpoint http://localhost:4318 --suite api slotscope.jsonl
@@ -43,14 +44,8 @@ pub struct Push {
     /// The most attempts in one trace, failed and longest first; 0 lifts the cap
     #[arg(long, value_name = "N", default_value_t = 5000, requires = "traces")]
     max_spans: usize,
-    /// The URL of a slotscope server. It gets a compact log, without captured output
-    #[arg(long, value_name = "URL")]
-    server: Option<String>,
-    /// A PEM file with the authority that signed that server's certificate
-    #[arg(long, value_name = "FILE", requires = "server")]
-    server_ca: Option<PathBuf>,
     #[command(flatten)]
-    token: Token,
+    remote: Remote,
     #[command(flatten)]
     analysis: Analysis,
     #[command(flatten)]
@@ -64,40 +59,36 @@ enum Protocol {
 }
 
 impl Push {
-    pub fn run(self) -> anyhow::Result<Status> {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.push())
-    }
-
-    async fn push(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let protocol = self.protocol.map(|protocol| match protocol {
             Protocol::Http => otlp::Protocol::Http,
             Protocol::Grpc => otlp::Protocol::Grpc,
         });
         let otlp = Otlp { endpoint: self.otlp_endpoint.clone(), protocol };
+        let server = self.remote.server()?;
         // A variable that was set for other tools does not add a second destination.
-        let metrics = (otlp.has_endpoint() && (self.server.is_none() || otlp.endpoint.is_some()))
-            .then(|| MetricSender::new(&otlp))
-            .transpose()?;
-        let traces = self.traces.then(|| TraceSender::new(&otlp, std::env::var("TRACEPARENT").ok())).transpose()?;
-        let authority = self
-            .server_ca
-            .as_ref()
-            .map(|path| std::fs::read(path).with_context(|| path.display().to_string()))
-            .transpose()?;
-        let server = match &self.server {
-            Some(url) => Some(Server::new(url, self.token.read()?, &Tls { authority, identity: None })?),
-            None => None,
-        };
-        let needs_runs = traces.is_some() || server.is_some();
+        let wants_metrics = otlp.has_endpoint() && (server.is_none() || otlp.endpoint.is_some());
         anyhow::ensure!(
-            needs_runs || metrics.is_some(),
+            wants_metrics || self.traces || server.is_some(),
             "no destination: pass --otlp-endpoint or --server, or set OTEL_EXPORTER_OTLP_ENDPOINT"
         );
+        let is_enabled = !otlp::is_disabled();
+        if !is_enabled && (wants_metrics || self.traces) {
+            say("OTEL_SDK_DISABLED is true, so nothing is sent over OTLP");
+        }
+        let metrics = (wants_metrics && is_enabled).then(|| MetricSender::new(&otlp)).transpose()?;
+        let traces = (self.traces && is_enabled)
+            .then(|| TraceSender::new(&otlp, std::env::var("TRACEPARENT").ok()))
+            .transpose()?;
+        let needs_runs = traces.is_some() || server.is_some();
 
         let reader = self.labelling.reader(&self.analysis)?;
         let (read, mut status) =
             inputs::read(&self.logs, &reader, |run, _| (analyze(&run).summary, needs_runs.then_some(run)));
-        let (summaries, runs): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+        let (mut summaries, runs): (Vec<Summary>, Vec<_>) = read.into_iter().unzip();
+        // A server tells runs apart for itself, so they keep the ids of their logs.
+        let mut ids = DistinctIds::default();
+        summaries.iter_mut().for_each(|summary| ids.settle(&mut summary.run_id, summary.fingerprint.as_ref()));
         let runs: Vec<_> = runs.into_iter().flatten().collect();
         if summaries.is_empty() {
             return Ok(status);
@@ -116,15 +107,15 @@ impl Push {
         }
         if let Some(server) = server {
             for run in &runs {
-                let result = server.upload(&run.id, compact(run)?.into()).await;
-                // Once the server has proved unreachable, the other runs would only wait as long again.
-                let is_hopeless = matches!(result, Err((_, true)));
-                let outcome = |is_new| {
-                    say(format_args!("run {} {}", run.id, if is_new { "is stored" } else { "was already stored" }))
-                };
-                settle(result.map(outcome).map_err(|(error, _)| error));
-                if is_hopeless {
-                    break;
+                match server.upload(compact(run)?.into(), &reader.labels, &reader.options).await {
+                    Ok(stored) => say(outcome(run, &stored)),
+                    Err(Failure { error, is_unavailable }) => {
+                        settle(Err(error));
+                        // Once the server has proved unreachable, the other runs would only wait as long again.
+                        if is_unavailable {
+                            break;
+                        }
+                    }
                 }
             }
         }
@@ -148,6 +139,22 @@ impl Push {
             say(format_args!("sent the trace of run {} with {}{rest}", run.id, counted(kept, "attempt")));
         }
         Ok(())
+    }
+}
+
+fn outcome(run: &Run, stored: &UploadedRun) -> String {
+    let kept = stored.labels.iter().flat_map(|labels| {
+        let differs = |&(name, value): &(&str, &str)| labels.get(name).is_none_or(|kept| kept != value);
+        run.labels.iter().filter(differs).map(|(name, _)| name)
+    });
+    let what = match (stored.new, stored.corrected) {
+        (true, _) => "is stored",
+        (_, true) => "was already stored, and has been corrected",
+        _ => "was already stored",
+    };
+    match Vec::from_iter(kept).join(", ") {
+        names if names.is_empty() => format!("run {} {what}", stored.run_id),
+        names => format!("run {} {what}; it keeps its earlier {names}, which only an option corrects", stored.run_id),
     }
 }
 

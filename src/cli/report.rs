@@ -11,6 +11,7 @@ use super::console::{Out, Status, to_file, to_stdout};
 use super::inputs;
 use crate::engine::{analyze, builds};
 use crate::export::{self, html, json, markdown, prometheus, terminal};
+use crate::ingest::DistinctIds;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,11 +55,17 @@ enum Format {
 impl Report {
     pub fn run(self) -> anyhow::Result<Status> {
         let reader = self.labelling.reader(&self.analysis)?;
+        let mut ids = DistinctIds::default();
         if self.format == Format::Prometheus {
-            let (summaries, status) = inputs::read(&self.logs, &reader, |run, _| analyze(&run).summary);
+            let (mut summaries, status) = inputs::read(&self.logs, &reader, |run, _| analyze(&run).summary);
+            summaries.iter_mut().for_each(|summary| ids.settle(&mut summary.run_id, summary.fingerprint.as_ref()));
             return self.emit(&summaries, status, |out| prometheus::write(out, &summaries, self.labelling.identity()));
         }
-        let (reports, status) = inputs::read(&self.logs, &reader, export::Report::new);
+        let (mut reports, status) = inputs::read(&self.logs, &reader, export::Report::new);
+        for export::Report { run, analysis, .. } in &mut reports {
+            ids.settle(&mut run.id, run.fingerprint.as_ref());
+            analysis.summary.run_id.clone_from(&run.id);
+        }
         self.emit(&reports, status, |out| self.write(out, &reports))
     }
 

@@ -12,11 +12,10 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
-use super::args::{Analysis, Labelling, Token};
+use super::args::{Analysis, Labelling, Token, duration, read_token};
 use crate::export::client::cryptography;
 use crate::export::text::printable;
-use crate::model::Options;
-use crate::server::{self, Config};
+use crate::server::{self, Config, Tokens};
 use crate::store::Store;
 
 const EXAMPLES: &str = "\
@@ -41,13 +40,16 @@ pub struct Serve {
     /// How much compact logs may take before the oldest are dropped [default: 10240, or 64 in memory]
     #[arg(long, value_name = "MIB")]
     log_budget: Option<u32>,
-    /// How long a run stays on /metrics after the first scrape that carried it
+    /// The most samples in one scrape. Keep it under the scraper's sample_limit
+    #[arg(long, value_name = "N", default_value_t = 5000, value_parser = clap::value_parser!(u32).range(200..=1_000_000))]
+    max_samples: u32,
+    /// How long a run stays on /metrics after a scraper first received it, if there is room
     #[arg(long, value_name = "SECONDS", default_value = "900", value_parser = duration)]
     expose_for: Duration,
     /// How long an unfinished log may be quiet, with no writer in sight, before it is stored as incomplete
     #[arg(long, value_name = "SECONDS", default_value = "1800", value_parser = duration)]
     abandon_after: Duration,
-    /// How long a client may take over its headers, or pause in its body
+    /// How long a client may take over its headers, or pause in sending or reading
     #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = duration)]
     client_timeout: Duration,
     /// The largest upload, after decompression
@@ -55,6 +57,12 @@ pub struct Serve {
     max_upload: u32,
     #[command(flatten)]
     token: Token,
+    /// A file with a second token, which only allows scraping and reading [default: $SLOTSCOPE_READ_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    read_token_file: Option<PathBuf>,
+    /// Answer /metrics without a token even when there is one. It shows branches, commits and CI addresses
+    #[arg(long)]
+    public_metrics: bool,
     /// Serve HTTPS with this PEM certificate chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -65,11 +73,6 @@ pub struct Serve {
     analysis: Analysis,
     #[command(flatten)]
     labelling: Labelling,
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    // A century is as good as for ever, and no deadline overflows with it.
-    Options::parse_seconds(text).map(|seconds| Duration::from_secs_f64(seconds.min(3e9)))
 }
 
 impl Serve {
@@ -89,10 +92,15 @@ impl Serve {
             durable: folder.is_some(),
             identity: self.labelling.identity(),
             expose_for: self.expose_for,
+            max_samples: self.max_samples as usize,
             abandon_after: self.abandon_after,
             client_timeout: self.client_timeout,
             max_upload_bytes: u64::from(self.max_upload) << 20,
-            token: self.token.read()?,
+            tokens: Tokens {
+                full: self.token.read()?,
+                read_only: read_token(self.read_token_file.as_deref(), "SLOTSCOPE_READ_TOKEN")?,
+                public_metrics: self.public_metrics,
+            },
             tls: self.tls_cert.zip(self.tls_key).map(|(chain, key)| tls(&chain, &key)).transpose()?,
         };
         let stop = stop_signal()?;
@@ -108,7 +116,7 @@ impl Serve {
             "listening on {}://{address} with the history in {place}",
             if config.tls.is_some() { "https" } else { "http" }
         );
-        if config.token.is_none() && !address.ip().is_loopback() {
+        if config.tokens.full.is_none() && config.tokens.read_only.is_none() && !address.ip().is_loopback() {
             tracing::warn!("no token is set, so only /metrics and the health routes will answer");
         }
         for path in config.paths.iter().filter(|path| !path.exists()) {

@@ -1,11 +1,12 @@
 //! All the figures of a run.
 
+use super::completeness::incomplete;
 use super::histogram::{TEST_DURATION, histogram};
 use super::sweep::{Window, sweep};
 use super::target::target;
 use super::timeline::Timeline;
 use super::usage;
-use crate::model::{Attempt, Figures, Incomplete, Outcome, Phase, Run, Summary, Timing, WEEK, seconds};
+use crate::model::{Attempt, Figures, Outcome, Phase, Run, Summary, Timing, WEEK, seconds};
 
 /// What [`analyze`] measures.
 #[derive(Clone, Debug)]
@@ -57,24 +58,14 @@ pub fn analyze(run: &Run) -> Analysis {
             .flatten(),
         repairs: run.repairs,
     };
-    let summary = Summary { run_id: run.id.clone(), labels: run.labels.clone(), fullness: run.fullness(), figures };
-    Analysis { summary, timeline, windows: windows.unwrap_or_default() }
-}
-
-fn incomplete(run: &Run, not_started: u32) -> Option<Incomplete> {
-    // pytest.exit can stop a session with any status, but leaves its test unfinished.
-    let stopped_in_a_test = || {
-        let mut last_is_unfinished = vec![false; run.workers.len()];
-        run.attempts.iter().for_each(|attempt| last_is_unfinished[attempt.worker as usize] = attempt.unfinished);
-        last_is_unfinished.contains(&true)
+    let summary = Summary {
+        run_id: run.id.clone(),
+        fingerprint: run.fingerprint.clone(),
+        labels: run.labels.clone(),
+        fullness: run.fullness(),
+        figures,
     };
-    match run.exit_status {
-        None => Some(Incomplete::NoFinish),
-        _ if run.repairs.collection_errors > 0 => Some(Incomplete::CollectionErrors),
-        _ if not_started > 0 => Some(Incomplete::TestsNotRun(not_started)),
-        Some(2..=4) => Some(Incomplete::Interrupted),
-        _ => (run.repairs.inferred_ends > 0 && stopped_in_a_test()).then_some(Incomplete::Interrupted),
-    }
+    Analysis { summary, timeline, windows: windows.unwrap_or_default() }
 }
 
 fn startup(run: &Run) -> Option<f64> {

@@ -6,6 +6,7 @@
 mod account;
 mod analysis;
 mod causes;
+mod completeness;
 mod explanation;
 mod findings;
 mod fixtures;

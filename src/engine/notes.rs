@@ -4,12 +4,21 @@ use crate::model::{Figures, Incomplete, Run, TargetSource, Timing, counted};
 
 pub const NO_SCHEDSTAT: &str = "the system gave no run-queue times, so wait includes time spent queued for a CPU";
 
+const SETTLE_THE_DOUBT: &str = " (pass --collected, or record with pytest --slotscope)";
+
 pub fn incomplete(why: Incomplete) -> String {
     match why {
         Incomplete::NoFinish => "the log ends before the session does".into(),
         Incomplete::Interrupted => "pytest stopped early".into(),
         Incomplete::CollectionErrors => "pytest could not collect every file".into(),
         Incomplete::TestsNotRun(count) => format!("{} never started", counted(count, "collected test")),
+        Incomplete::GapsInCollection(count) => format!("at least {} never started", counted(count, "collected test")),
+        Incomplete::WorkerNotReplaced => {
+            format!("no worker took over from one that crashed, so tests may be missing{SETTLE_THE_DOUBT}")
+        }
+        Incomplete::StopsAtFailure => {
+            format!("it ends with a failed test, so -x or --maxfail may have cut it short{SETTLE_THE_DOUBT}")
+        }
     }
 }
 

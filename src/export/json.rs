@@ -71,7 +71,7 @@ fn account(account: &Account) -> Value {
 }
 
 fn explanation(report: &Report) -> Value {
-    let Report { run, analysis, explanation, advice } = report;
+    let Report { explanation, advice, .. } = report;
     let findings = explanation.findings.iter().map(|finding| {
         json!({"kind": finding.kind, "lost_slot_seconds": finding.lost, "text": finding.text, "remedy": finding.remedy})
     });
@@ -87,19 +87,6 @@ fn explanation(report: &Report) -> Value {
             "caveats": suggestion.caveats,
         })
     });
-    let windows = analysis.windows.iter().zip(&explanation.causes).map(|(window, cause)| {
-        json!({
-            "started_at_seconds": seconds(window.start),
-            "finished_at_seconds": seconds(window.end),
-            "duration_seconds": seconds(window.length()),
-            "minimum_active_tests": window.least_active,
-            "maximum_queued_tests": window.most_queued,
-            "idle_slot_seconds": seconds(window.idle),
-            "idle_workers": Vec::from_iter(cause.idle_workers.iter().map(|&worker| run.workers[worker as usize].name())),
-            "cause": cause.reason.kind(),
-            "reason": cause.reason.describe(run),
-        })
-    });
     json!({
         "verdict": {"kind": explanation.verdict.kind, "text": explanation.verdict.text},
         "notes": explanation.notes,
@@ -107,8 +94,20 @@ fn explanation(report: &Report) -> Value {
         "findings": Vec::from_iter(findings),
         "over_idle_ceiling": Vec::from_iter(offenders),
         "advice": {"suggestions": Vec::from_iter(suggestions), "replay_error": advice.replay_error, "basis": advice.basis},
-        "underfill_windows": Vec::from_iter(windows),
     })
+}
+
+#[derive(Serialize)]
+struct WindowRow<'a> {
+    started_at_seconds: f64,
+    finished_at_seconds: f64,
+    duration_seconds: f64,
+    minimum_active_tests: u32,
+    maximum_queued_tests: u32,
+    idle_slot_seconds: f64,
+    idle_workers: Vec<&'a str>,
+    cause: &'static str,
+    reason: String,
 }
 
 #[derive(Serialize)]
@@ -149,6 +148,19 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         let members = part.to_string();
         write!(out, "{},", &members[1..members.len() - 1])?;
     }
+    let windows = report.analysis.windows.iter().zip(&report.explanation.causes);
+    array(out, "underfill_windows", windows, |(window, cause)| WindowRow {
+        started_at_seconds: seconds(window.start),
+        finished_at_seconds: seconds(window.end),
+        duration_seconds: seconds(window.length()),
+        minimum_active_tests: window.least_active,
+        maximum_queued_tests: window.most_queued,
+        idle_slot_seconds: seconds(window.idle),
+        idle_workers: cause.idle_workers.iter().map(|&worker| run.workers[worker as usize].name()).collect(),
+        cause: cause.reason.kind(),
+        reason: cause.reason.describe(run),
+    })?;
+    out.write_all(b",")?;
     let points = report.analysis.timeline.points();
     array(out, "timeline", points, |point| PointRow {
         at_seconds: seconds(point.at),

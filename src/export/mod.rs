@@ -1,5 +1,6 @@
 //! Writes runs and their figures in each format, and sends them to other systems.
 
+pub(crate) mod api;
 pub(crate) mod client;
 pub(crate) mod dashboards;
 mod digest;
@@ -10,10 +11,10 @@ pub(crate) mod otlp;
 pub(crate) mod predictions;
 pub mod prometheus;
 pub(crate) mod reference;
+pub(crate) mod remote;
 pub mod terminal;
 pub(crate) mod text;
 mod thin;
-pub(crate) mod upload;
 
 use crate::engine::simulate::{Advice, advise};
 use crate::engine::{Analysis, Explanation, analyze, explain};

@@ -9,7 +9,7 @@ use crate::model::Nanos;
 pub struct Announced {
     starts: HashMap<Vec<u8>, Nanos>,
     /// The length of those ids together.
-    bytes: usize,
+    pub bytes: usize,
 }
 
 impl Announced {

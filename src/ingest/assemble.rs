@@ -266,6 +266,12 @@ impl Assembler {
         Ok(true)
     }
 
+    /// Roughly how much memory the attempts so far take.
+    pub fn bytes_held(&self) -> usize {
+        let lists = size_of_val(&*self.attempts) + size_of_val(&*self.usage) + size_of_val(&*self.fixtures);
+        lists + self.names.tests.text_len() + self.announced.bytes
+    }
+
     pub fn latest(&self) -> Option<Nanos> {
         self.clock.latest
     }

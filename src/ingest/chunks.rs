@@ -1,10 +1,12 @@
 //! Cuts text into chunks of whole lines, parses them on all cores, and hands them on in order.
 
 use std::io::{ErrorKind, Read};
-use std::sync::{Condvar, Mutex};
+use std::sync::Mutex;
 
 use super::event::Batch;
 use super::sessions::Sessions;
+use super::turns::Turns;
+use super::unpack::Cut;
 use super::{Error, Limit, Reader, decode};
 
 /// Small enough that a chunk is still in a core's cache when its events are assembled.
@@ -14,8 +16,18 @@ const FIRST_CHUNK: usize = 64 << 10;
 /// Reading and assembling are serial, so more threads than this only wait.
 const MAX_THREADS: usize = 8;
 
-pub struct Chunks<R> {
+/// What a reading has come to.
+#[derive(Clone, Copy)]
+pub struct Load {
+    /// Roughly how many bytes of memory hold the runs so far, or the line that is being read.
+    pub held: usize,
+    /// How many bytes of text there have been.
+    pub decoded: u64,
+}
+
+pub struct Chunks<'a, R> {
     text: R,
+    watch: &'a (dyn Fn(Load) + Sync),
     /// What has been read past the last newline.
     rest: Vec<u8>,
     bytes: u64,
@@ -25,20 +37,14 @@ pub struct Chunks<R> {
     /// How many chunks have been handed out.
     taken: u64,
     ended: bool,
-    broke_off: bool,
+    cut: Option<Cut>,
 }
 
-/// The end of the pipeline, and the number of the chunk that it takes next.
-struct Turn<'a> {
-    next: u64,
-    sessions: &'a mut Sessions,
-    result: Result<(), Error>,
-}
-
-impl<R: Read + Send> Chunks<R> {
+impl<'a, R: Read + Send> Chunks<'a, R> {
     pub fn new(text: R, reader: &Reader) -> Self {
         Self {
             text,
+            watch: &|_| {},
             rest: Vec::new(),
             bytes: 0,
             max_bytes: Limit { max: reader.max_bytes.unwrap_or(u64::MAX), unit: "bytes after decompression" },
@@ -46,8 +52,12 @@ impl<R: Read + Send> Chunks<R> {
             single_threaded: reader.single_threaded,
             taken: 0,
             ended: false,
-            broke_off: false,
+            cut: None,
         }
+    }
+
+    pub fn watched_by(self, watch: &'a (dyn Fn(Load) + Sync)) -> Self {
+        Self { watch, ..self }
     }
 
     /// The text after the last newline.
@@ -55,13 +65,14 @@ impl<R: Read + Send> Chunks<R> {
         &self.rest
     }
 
-    /// Whether the compressed stream was cut short or damaged.
-    pub fn broke_off(&self) -> bool {
-        self.broke_off
+    /// Whether the text stopped inside a compressed member.
+    pub fn cut(&self) -> Option<Cut> {
+        self.cut
     }
 
-    /// Feeds every whole line to `sessions`.
+    /// Feeds every whole line to `sessions`. If the source had only paused, it can be called again for more.
     pub fn feed(&mut self, sessions: &mut Sessions) -> Result<(), Error> {
+        (self.taken, self.ended, self.cut) = (0, false, None);
         let mut buffer = Vec::new();
         let length = self.fill(&mut buffer, FIRST_CHUNK)?;
         sessions.accept(Batch::parse(&buffer[..length]))?;
@@ -70,39 +81,31 @@ impl<R: Read + Send> Chunks<R> {
         }
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let helpers = if self.single_threaded { 0 } else { cores().min(MAX_THREADS) - 1 };
-        let (source, turn, advanced) =
-            (Mutex::new(self), Mutex::new(Turn { next: 0, sessions, result: Ok(()) }), Condvar::new());
+        let (source, turns) = (Mutex::new(self), Turns::new(sessions));
         std::thread::scope(|scope| {
-            for _ in 0..helpers {
-                scope.spawn(|| Self::work(&source, &turn, &advanced));
-            }
-            Self::work(&source, &turn, &advanced);
-        });
-        turn.into_inner().unwrap().result
+            let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(|| Self::work(&source, &turns))).collect();
+            let own = Self::work(&source, &turns);
+            let joined = helpers.into_iter().map(|helper| helper.join());
+            joined.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).fold(own, Result::and)
+        })
     }
 
-    /// Reads a chunk, parses it, waits for its turn and assembles it, until the text ends or something fails.
-    fn work(source: &Mutex<&mut Self>, turn: &Mutex<Turn>, advanced: &Condvar) {
+    /// Reads a chunk, parses it, waits for its turn and assembles it, until the text ends or any thread fails.
+    fn work(source: &Mutex<&mut Self>, turns: &Turns<&mut Sessions>) -> Result<(), Error> {
         let mut buffer = Vec::new();
         loop {
-            let (number, filled) = {
-                let mut source = source.lock().unwrap();
-                if source.ended {
-                    return;
-                }
-                source.taken += 1;
-                (source.taken - 1, source.fill(&mut buffer, CHUNK))
-            };
+            let Some(mut source) = source.lock().ok().filter(|source| !source.ended) else { return Ok(()) };
+            let ticket = turns.ticket(source.taken);
+            source.taken += 1;
+            let filled = source.fill(&mut buffer, CHUNK);
+            let (watch, decoded) = (source.watch, source.bytes);
+            drop(source);
             let batch = filled.map(|length| Batch::parse(&buffer[..length]));
-            let mut turn = advanced.wait_while(turn.lock().unwrap(), |turn| turn.next != number).unwrap();
-            if turn.result.is_ok() {
-                turn.result = batch.and_then(|batch| turn.sessions.accept(batch));
-            }
-            turn.next += 1;
-            advanced.notify_all();
-            if turn.result.is_err() {
-                return;
-            }
+            let assemble = |sessions: &mut &mut Sessions| {
+                sessions.accept(batch?).map(|()| watch(Load { held: sessions.bytes_held(), decoded }))
+            };
+            let Some(result) = ticket.take_turn(assemble) else { return Ok(()) };
+            result?;
         }
     }
 
@@ -118,6 +121,7 @@ impl<R: Read + Send> Chunks<R> {
         let lines = loop {
             let (searched, goal) = (length, length + size);
             if buffer.len() < goal {
+                (self.watch)(Load { held: goal, decoded: self.bytes });
                 buffer.resize(goal, 0);
             }
             while length < goal && !self.ended {
@@ -140,8 +144,7 @@ impl<R: Read + Send> Chunks<R> {
             Ok(count) => count,
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(0),
             Err(error) => {
-                decode::unless_cut(error)?;
-                self.broke_off = true;
+                self.cut = decode::as_end(error)?;
                 0
             }
         };

@@ -10,7 +10,9 @@ use crate::model::Run;
 
 /// The run as a zstd-compressed log, which reads back as the same run.
 pub fn compact(run: &Run) -> io::Result<Vec<u8>> {
-    let mut out = BufWriter::with_capacity(1 << 17, zstd::Encoder::new(Vec::new(), 1)?);
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
+    encoder.include_checksum(true)?;
+    let mut out = BufWriter::with_capacity(1 << 17, encoder);
     let facts = Facts {
         format: FORMAT,
         session: run.session.clone(),

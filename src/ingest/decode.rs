@@ -1,54 +1,39 @@
 //! From a file's bytes to UTF-8 text, and a name for files that hold something else.
 
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use liblzma::stream::{CONCATENATED, Stream};
 
-use super::{Error, Limit};
+use super::Error;
+use super::unpack::{Cut, Format, Paused, Unpacked, is};
 
 const HEAD: u64 = 512;
-
-/// Marks an error as the source's own, and not a decompressor's.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-struct SourceError(io::Error);
-
-struct Marked<R>(R);
-
-impl<R: Read> Read for Marked<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| io::Error::new(error.kind(), SourceError(error)))
-    }
-}
 
 /// Decompresses `source` if it is compressed, and transcodes it if it has a byte-order mark.
 pub fn text<'a>(mut source: impl Read + Send + 'a) -> Result<impl Read + Send + 'a, Error> {
     let mut head = Vec::new();
-    source.by_ref().take(HEAD).read_to_end(&mut head)?;
-    let kind = infer::get(&head).map(|kind| kind.extension());
-    let whole = Cursor::new(head).chain(Marked(source));
-    let buffered = |whole| BufReader::with_capacity(1 << 16, whole);
-    let bytes: Box<dyn Read + Send> = match kind {
-        Some("gz") => Box::new(flate2::bufread::MultiGzDecoder::new(buffered(whole))),
-        Some("bz2") => Box::new(bzip2::bufread::MultiBzDecoder::new(buffered(whole))),
-        Some("xz") => {
-            let stream = Stream::new_stream_decoder(Limit::XZ_MEMORY.max, CONCATENATED).map_err(io::Error::from)?;
-            Box::new(liblzma::bufread::XzDecoder::new_stream(buffered(whole), stream))
-        }
-        Some("zst") => Box::new(zstd::Decoder::with_buffer(buffered(whole))?),
-        _ => Box::new(whole),
+    source.by_ref().take(HEAD).read_to_end(&mut head).map(drop).or_else(|error| as_end(error).map(drop))?;
+    let format = match infer::get(&head).map(|kind| kind.extension()) {
+        Some("gz") => Some(Format::Gzip),
+        Some("bz2") => Some(Format::Bzip2),
+        Some("xz") => Some(Format::Xz),
+        Some("zst") => Some(Format::Zstd),
+        _ => None,
+    };
+    let whole = Cursor::new(head).chain(source);
+    let bytes: Box<dyn Read + Send> = match format {
+        Some(format) => Box::new(Unpacked::new(format, whole)),
+        None => Box::new(whole),
     };
     Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
 }
 
-/// Passes on an error from reading [`text`], unless it only means that the compressed stream breaks off.
-pub fn unless_cut(error: io::Error) -> Result<(), Error> {
-    match error.downcast().map_err(io::Error::downcast) {
-        Ok(SourceError(error)) => Err(error.into()),
-        Err(Ok(liblzma::stream::Error::MemLimit)) => Err(Error::Limit(Limit::XZ_MEMORY)),
-        Err(_) => Ok(()),
+/// Passes on an error from reading [`text`], unless it only means that the text stops here, cleanly or with a cut.
+pub fn as_end(error: io::Error) -> Result<Option<Cut>, Error> {
+    if is::<Paused>(&error) {
+        return Ok(None);
     }
+    error.downcast().map(Some).map_err(|error| error.downcast().unwrap_or_else(Error::Io))
 }
 
 /// Says what the start of some text that holds no record seems to be, without quoting it.

@@ -13,6 +13,9 @@ pub enum Error {
     /// The input is something else; the text says what it seems to be.
     #[error("not a pytest report log: {0}")]
     NotALog(String),
+    /// The compressed data fails a check, so none of it can be trusted.
+    #[error("its compressed data is damaged ({0}); get the file again")]
+    Damaged(String),
     /// The log is past one of the reader's limits.
     #[error("over the limit of {} {}", .0.max, .0.unit)]
     Limit(Limit),

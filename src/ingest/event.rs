@@ -15,7 +15,8 @@ pub enum Event<'a> {
     SessionStart(Box<Facts>),
     /// The recorder has learnt more about the session.
     Facts(Box<Facts>),
-    SessionFinish(i32),
+    /// The exit status, with its line's number in the batch.
+    SessionFinish(i32, u64),
     /// The recorder saw an attempt begin.
     TestStart(Text<'a>, Nanos),
     Report(Report<'a>),
@@ -124,7 +125,8 @@ impl<'a> Batch<'a> {
             b"\"CollectReport\"" if failed => Some(Event::CollectionError),
             b"\"SessionStart\"" => return self.add_session_start(members),
             b"\"SessionFinish\"" => {
-                Some(Event::SessionFinish(serde_json::from_slice::<f64>(members[Key::Exitstatus]).ok()? as i32))
+                let status: f64 = serde_json::from_slice(members[Key::Exitstatus]).ok()?;
+                Some(Event::SessionFinish(status as i32, self.lines))
             }
             b"\"Facts\"" => Some(Event::Facts(serde_json::from_slice(members[Key::Slotscope]).ok()?)),
             b"\"TestStart\"" => Some(Event::TestStart(keep(string(members[Key::Nodeid])?), time(members[Key::Start])?)),

@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::event::{Report, Times};
-use crate::model::{Labels, Nanos};
+use crate::model::{Fingerprint, Labels, Nanos, Phase, Run, Timing};
 
 /// The id of a run that has this report, unless its clock stood still, so that another run could have the same one.
 pub fn from_report(report: &Report) -> Option<String> {
@@ -22,6 +22,49 @@ pub fn from_report(report: &Report) -> Option<String> {
 pub fn from_circumstances(labels: &Labels, time: Nanos, ordinal: usize) -> String {
     let (time, ordinal) = (time.to_le_bytes(), (ordinal as u64).to_le_bytes());
     digest(labels.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]).chain([&time[..], &ordinal]))
+}
+
+/// What else every copy of the run shares, if its id may not be unique.
+pub fn fingerprint(run: &Run) -> Option<Fingerprint> {
+    if let Some(session_start) = run.session.session_start {
+        return Some(Fingerprint::Recorded(session_start));
+    }
+    // A copy with garbled lines differs from a clean one, and is no other run for that.
+    if run.timing == Timing::Timed || run.repairs.garbled_lines > 0 {
+        return None;
+    }
+    let value = |hash: &Sha256| u64::from_le_bytes(*hash.clone().finalize().first_chunk().expect("32 bytes"));
+    let (mut hash, mut beginnings, mut all_are_whole) = (Sha256::new(), Vec::new(), true);
+    for (attempt, count) in run.attempts.iter().zip(1usize..) {
+        hash.update(run.test_id(attempt));
+        hash.update(attempt.phases.map(Nanos::to_le_bytes).as_flattened());
+        all_are_whole &= attempt.reported[Phase::Teardown as usize].is_some();
+        if all_are_whole && count.is_power_of_two() {
+            beginnings.push(value(&hash));
+        }
+    }
+    Some(Fingerprint::Untimed { timing: run.timing, beginnings, whole: run.exit_status.map(|_| value(&hash)) })
+}
+
+/// The id to try next for a run whose id is held by one with the fingerprint `holder`; `None` if it is that run.
+pub fn next_id(id: &str, ours: Option<&Fingerprint>, holder: Option<&Fingerprint>) -> Option<String> {
+    Some(digest([id.as_bytes(), &ours?.difference_from(holder?)?.to_le_bytes()]))
+}
+
+/// Gives the runs of one command distinct ids. The first to come keeps the one that its log gives.
+#[derive(Default)]
+pub struct DistinctIds(foldhash::HashMap<String, Option<Fingerprint>>);
+
+impl DistinctIds {
+    pub fn settle(&mut self, id: &mut String, fingerprint: Option<&Fingerprint>) {
+        loop {
+            let holder = self.0.entry(id.clone()).or_insert_with(|| fingerprint.cloned());
+            match next_id(id, fingerprint, holder.as_ref()) {
+                Some(next) => *id = next,
+                None => return,
+            }
+        }
+    }
 }
 
 pub fn is_valid(id: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Turns pytest-reportlog files, and slotscope's own compact logs, into [`Run`]s.
 //!
-//! Bytes are decompressed and decoded (`decode`), cut into chunks of whole lines (`chunks`), and parsed into events on
+//! Bytes are decompressed and decoded (`unpack`, `decode`), cut into chunks of whole lines (`chunks`), and parsed into events on
 //! all cores (`members`, `skim`, `event`). In log order, `sessions` then cuts the events into runs, `assemble` builds
 //! their attempts, and `clock` mends faked times.
 
@@ -22,16 +22,20 @@ mod number;
 mod scan;
 mod sessions;
 mod skim;
+mod turns;
+mod unpack;
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::time::SystemTime;
 
+pub(crate) use chunks::Load;
 pub(crate) use compact::compact;
 pub(crate) use discover::logs_in;
 pub use error::{Error, Limit};
 pub(crate) use follow::Follower;
+pub(crate) use identity::{DistinctIds, is_valid as is_valid_id, next_id};
 
 use crate::model::{Labels, Options, Run};
 
@@ -62,9 +66,19 @@ impl Reader {
 
     /// Reads every run in a stream. `written` stands in for the finish time and the identity of a run that lacks them.
     pub fn read(&self, source: impl Read + Send, written: SystemTime) -> Result<Vec<Run>, Error> {
+        self.read_watched(source, written, &|_| {})
+    }
+
+    /// Reads a stream, and calls `watch` as the reading comes to need more memory. It may wait until there is room.
+    pub(crate) fn read_watched(
+        &self,
+        source: impl Read + Send,
+        written: SystemTime,
+        watch: &(dyn Fn(Load) + Sync),
+    ) -> Result<Vec<Run>, Error> {
         let mut sessions = sessions::Sessions::new(self.clone(), written);
-        let mut chunks = chunks::Chunks::new(decode::text(source)?, self);
+        let mut chunks = chunks::Chunks::new(decode::text(source)?, self).watched_by(watch);
         chunks.feed(&mut sessions)?;
-        sessions.finish(chunks.rest(), chunks.broke_off())
+        sessions.finish(chunks.rest(), chunks.cut())
     }
 }

@@ -6,8 +6,9 @@ use super::assemble::Assembler;
 use super::decode::not_a_log;
 use super::dialect::{FORMAT, Facts};
 use super::event::{Batch, Event};
+use super::unpack::Cut;
 use super::{Error, Limit, Reader, identity};
-use crate::model::{Labels, Nanos, Progress, Repairs, Run, Timing, since_epoch};
+use crate::model::{Labels, Nanos, Progress, Repairs, Run, Session, Timing, since_epoch};
 
 /// A run that is still being read.
 #[derive(Default)]
@@ -18,7 +19,28 @@ struct Draft {
     /// Its first report could give no id, because the clock stood still.
     began_frozen: bool,
     exit_status: Option<i32>,
+    /// The number of the line that gave the status.
+    finish_line: u64,
     has_died: bool,
+}
+
+/// A run that is over, and that counts as finished once a checksum has vouched for the line that says so.
+struct Ended {
+    run: Run,
+    finish_line: u64,
+}
+
+impl Ended {
+    fn is_checked(&self, cut: Option<Cut>) -> bool {
+        cut.is_none_or(|cut| self.finish_line <= cut.checked_lines)
+    }
+
+    fn into_run(mut self, cut: Option<Cut>) -> Run {
+        if !self.is_checked(cut) {
+            (self.run.exit_status, self.run.repairs.cut) = (None, true);
+        }
+        Run { fingerprint: identity::fingerprint(&self.run), ..self.run }
+    }
 }
 
 pub struct Sessions {
@@ -27,7 +49,9 @@ pub struct Sessions {
     draft: Option<Draft>,
     /// Repairs to the lines of the current run, and of those before the first run.
     repairs: Repairs,
-    ended: Vec<Run>,
+    ended: Vec<Ended>,
+    /// Roughly how much memory the ended runs take.
+    ended_bytes: usize,
     runs: usize,
     lines: u64,
     garbled: usize,
@@ -45,6 +69,7 @@ impl Sessions {
             draft: None,
             repairs: Repairs::default(),
             ended: Vec::new(),
+            ended_bytes: 0,
             runs: 0,
             lines: 0,
             garbled: 0,
@@ -85,6 +110,8 @@ impl Sessions {
                 self.draft.iter_mut().for_each(|draft| draft.has_died = true);
                 return Ok(());
             }
+            // `take_ended` may have taken this line already, before it had its newline.
+            Event::SessionFinish(..) if self.draft.is_none() && self.runs > 0 => return Ok(()),
             Event::SessionStart(_) => self.end_run()?,
             _ => {}
         }
@@ -99,7 +126,9 @@ impl Sessions {
                 draft.assembler.report(report)?;
             }
             Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(std::mem::take(facts))?,
-            Event::SessionFinish(status) => draft.exit_status = Some(*status),
+            Event::SessionFinish(status, line) => {
+                (draft.exit_status, draft.finish_line) = (Some(*status), self.lines + *line)
+            }
             Event::TestStart(nodeid, at) => draft.assembler.announce(nodeid, *at)?,
             Event::FailedSubtest(parent) => draft.assembler.fail_subtest(parent)?,
             Event::CollectionError => self.repairs.collection_errors = self.repairs.collection_errors.saturating_add(1),
@@ -129,6 +158,7 @@ impl Sessions {
         self.runs += 1;
         Limit::RUNS.check(self.runs)?;
         let (labels, lines) = (self.labels(&draft)?, std::mem::take(&mut self.repairs));
+        self.ended_bytes += size_of::<Run>() + draft.assembler.bytes_held();
         let Facts { session, options, settled, .. } = draft.facts;
         let mut run = match settled {
             Some(settled) => settled.restore(draft.assembler.into_run()),
@@ -137,9 +167,8 @@ impl Sessions {
                 let last_end = run.attempts.iter().map(|attempt| attempt.end).max();
                 // Under a frozen clock, a test that moves it does so alike in every run.
                 let id = draft.id.filter(|_| !draft.began_frozen || run.timing == Timing::Timed);
-                let time = session.session_start.unwrap_or(self.written);
                 Run {
-                    id: id.unwrap_or_else(|| identity::from_circumstances(&labels, time, self.runs)),
+                    id: id.unwrap_or_else(|| self.id_from_circumstances(&labels, &session, self.runs)),
                     finished_at: last_end.filter(|_| run.timing == Timing::Timed).unwrap_or(self.written).max(0),
                     ..run
                 }
@@ -151,8 +180,17 @@ impl Sessions {
         repairs.collection_errors = repairs.collection_errors.max(lines.collection_errors);
         repairs.cut |= lines.cut;
         let options = self.reader.options.clone().or(options);
-        self.ended.push(Run { labels, options, session, exit_status: draft.exit_status, ..run });
+        let run = Run { labels, options, session, exit_status: draft.exit_status, ..run };
+        self.ended.push(Ended { run, finish_line: draft.finish_line });
         Ok(())
+    }
+
+    fn id_from_circumstances(&self, labels: &Labels, session: &Session, ordinal: usize) -> String {
+        identity::from_circumstances(labels, session.session_start.unwrap_or(self.written), ordinal)
+    }
+
+    pub fn bytes_held(&self) -> usize {
+        self.ended_bytes + self.draft.as_ref().map_or(0, |draft| draft.assembler.bytes_held())
     }
 
     /// Whether there have been whole lines, and no record among them.
@@ -162,15 +200,33 @@ impl Sessions {
 
     /// Takes the runs that are over: those that a later session followed, and the current one if it has finished or died.
     /// `rest` is the text after the last newline, which counts only if it is a whole `SessionFinish`.
-    pub fn take_ended(&mut self, rest: &[u8]) -> Result<Vec<Run>, Error> {
+    pub fn take_ended(&mut self, rest: &[u8], cut: Option<Cut>) -> Result<Vec<Run>, Error> {
         let last = Batch::parse(rest);
-        if matches!(last.events[..], [Event::SessionFinish(_)]) {
+        if self.draft.is_some() && cut.is_none() && matches!(last.events[..], [Event::SessionFinish(..)]) {
             self.accept(last)?;
         }
-        if self.draft.as_ref().is_some_and(|draft| draft.exit_status.is_some() || draft.has_died) {
+        if self.draft.as_ref().is_some_and(|draft| draft.exit_status.is_some() && cut.is_none() || draft.has_died) {
             self.end_run()?;
         }
-        Ok(std::mem::take(&mut self.ended))
+        let checked = self.ended.iter().take_while(|ended| ended.is_checked(cut)).count();
+        Ok(self.ended.drain(..checked).map(|ended| ended.into_run(cut)).collect())
+    }
+
+    /// Whether any run has yet to be taken.
+    pub fn is_in_a_run(&self) -> bool {
+        self.draft.is_some() || !self.ended.is_empty()
+    }
+
+    /// The id that the current run would get if the log ended here.
+    pub fn current_id(&self) -> Option<String> {
+        let draft = self.draft.as_ref()?;
+        let labels = self.labels(draft).ok()?;
+        Some(
+            draft
+                .id
+                .clone()
+                .unwrap_or_else(|| self.id_from_circumstances(&labels, &draft.facts.session, self.runs + 1)),
+        )
     }
 
     /// How far the current run has come, if there is one.
@@ -193,20 +249,22 @@ impl Sessions {
     }
 
     /// Ends the log. `rest` is its text after the last newline: a last record, or the stump of one.
-    pub fn finish(mut self, rest: &[u8], broke_off: bool) -> Result<Vec<Run>, Error> {
+    pub fn finish(mut self, rest: &[u8], cut: Option<Cut>) -> Result<Vec<Run>, Error> {
         let mut last = Batch::parse(rest);
         let stump = matches!(last.events[..], [Event::Garbled(_)]);
         if stump {
             last.events.clear();
         }
         self.accept(last)?;
-        self.repairs.cut = stump || broke_off;
+        self.repairs.cut = stump || cut.is_some();
         self.end_run()?;
         match self.preamble {
-            Some((0, _)) if broke_off => Err(Error::NotALog("its compressed data breaks off before any text".into())),
+            Some((0, _)) if cut.is_some() => {
+                Err(Error::NotALog("its compressed data breaks off before any text".into()))
+            }
             Some((_, start)) => Err(not_a_log(&start)),
             None if self.runs == 0 => Err(Error::NotALog("it has records, but no session and no test".into())),
-            None => Ok(self.ended),
+            None => Ok(self.ended.into_iter().map(|ended| ended.into_run(cut)).collect()),
         }
     }
 }

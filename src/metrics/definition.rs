@@ -54,6 +54,15 @@ pub(crate) enum Value<'a> {
 }
 
 impl<Source> Metric<Source> {
+    /// How many series a source gives. A histogram has one for each bucket, its sum and its count.
+    pub fn series_count(&self, source: &Source) -> usize {
+        let count = |sample: Sample| match sample.value {
+            Value::Number(_) => 1,
+            Value::Histogram(histogram) => histogram.buckets.len() + 2,
+        };
+        (self.read)(source).into_iter().map(count).sum()
+    }
+
     /// Each sample, with all its labels: those of the source, then its own.
     pub fn samples<'a>(
         &'a self,

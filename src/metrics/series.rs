@@ -25,12 +25,12 @@ impl Identity {
         let (mut series, mut places) = (Vec::<Series<Summary>>::new(), HashMap::default());
         for run in runs {
             let labels = self.labels(&run.labels, Some(&run.run_id));
-            let key = if self == Self::PerRun { vec![("", &*run.run_id)] } else { labels.clone() };
+            let key = if self == Self::PerRun { run.run_id.clone() } else { run.labels.series_key() };
             let supersedes = |old: &Summary| {
                 if old.run_id == run.run_id {
                     run.fullness > old.fullness
                 } else {
-                    run.figures.finished_at > old.figures.finished_at
+                    (run.figures.finished_at, &run.run_id) > (old.figures.finished_at, &old.run_id)
                 }
             };
             let place = *places.entry(key).or_insert(series.len());
@@ -43,7 +43,7 @@ impl Identity {
         series
     }
 
-    fn labels<'a>(self, labels: &'a Labels, run_id: Option<&'a str>) -> Vec<(&'a str, &'a str)> {
+    pub(crate) fn labels<'a>(self, labels: &'a Labels, run_id: Option<&'a str>) -> Vec<(&'a str, &'a str)> {
         let per_run = |value: Option<&'a str>| value.filter(|_| self == Self::PerRun);
         let standard = [
             ("suite", Some(labels.suite())),

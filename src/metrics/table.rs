@@ -23,10 +23,13 @@ pub(crate) struct Health {
     /// Refused requests by status code.
     pub refusals: std::collections::BTreeMap<String, u64>,
     pub watched_files: u64,
-    pub stored_runs: u64,
-    pub stored_log_bytes: u64,
+    /// These are unknown while the store fails.
+    pub stored_runs: Option<u64>,
+    pub stored_log_bytes: Option<u64>,
+    pub damaged_runs: Option<u64>,
+    pub backlog_runs: Option<u64>,
     pub exposed_runs: u64,
-    pub backlog_runs: u64,
+    pub omitted_runs: u64,
 }
 
 /// One row: kind, name, extra labels, help, how to read it, and its samples.
@@ -62,8 +65,8 @@ fn timed<T: Into<f64>>(run: &Summary, figure: fn(&Concurrency) -> T) -> Vec<Samp
     one(run.figures.concurrency.as_ref().map(figure))
 }
 
-fn count<'a>(count: u64) -> Vec<Sample<'a>> {
-    one(Some(count as f64))
+fn count<'a>(count: impl Into<Option<u64>>) -> Vec<Sample<'a>> {
+    one(count.into().map(|count| count as f64))
 }
 
 pub(crate) const RUN: &[Metric<Summary>] = table! {
@@ -204,7 +207,7 @@ pub(crate) const HEALTH: &[Metric<Health>] = table! {
         |h| count(h.bad_logs);
     Counter "slotscope_store_errors_total" []
         "Failed reads and writes of the store."
-        "Usually a full disk."
+        "A full disk, a deleted data folder, or a scrape while a run is damaged."
         |h| count(h.store_errors);
     Counter "slotscope_refused_requests_total" ["code"]
         "Requests that got an error status."
@@ -222,12 +225,20 @@ pub(crate) const HEALTH: &[Metric<Health>] = table! {
         "Size of the compact logs in the store."
         "At the budget, the oldest runs lose their detailed pages."
         |h| count(h.stored_log_bytes);
+    Gauge "slotscope_damaged_runs" []
+        "Stored runs that were found unreadable, and are left out."
+        "The server's log names each. Push it again, or delete it."
+        |h| count(h.damaged_runs);
     Gauge "slotscope_exposed_runs" []
         "Runs in this scrape."
         "Each costs at most 64 series."
         |h| count(h.exposed_runs);
     Gauge "slotscope_backlog_runs" []
-        "Runs that no scrape has carried yet, and that this one had no room for."
-        "It drains by itself once Prometheus is back."
+        "Runs that this scraper has yet to receive, and that this scrape had no room for."
+        "It drains by itself while scrapes succeed."
         |h| count(h.backlog_runs);
+    Gauge "slotscope_omitted_runs" []
+        "Newest runs of a suite or series, and runs in progress, that this scrape had no room for."
+        "No finished run is lost by it. To see them all in every scrape, raise `--max-samples`."
+        |h| count(h.omitted_runs);
 };

@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fullness, Labels, Outcome, Repairs};
+use super::{Fingerprint, Fullness, Labels, Outcome, Repairs};
 
 /// A run reduced to its identity and its figures: all that metrics and trends need.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     /// The run's id.
     pub run_id: String,
+    /// What tells it from another run with that id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Fingerprint>,
     /// The run's labels.
     pub labels: Labels,
     /// How much of the run this copy holds.
@@ -86,6 +89,12 @@ pub enum Incomplete {
     CollectionErrors,
     /// This many collected tests never started.
     TestsNotRun(u32),
+    /// At least this many never started: a plain log lacks their numbers in the collection.
+    GapsInCollection(u32),
+    /// A plain log shows no replacement for a worker that crashed, so tests may be missing.
+    WorkerNotReplaced,
+    /// A plain log of a serial run ends with a failed test, as it does under `-x`.
+    StopsAtFailure,
 }
 
 /// The number of slots that a run is measured against.

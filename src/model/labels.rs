@@ -101,6 +101,17 @@ impl Labels {
         self.iter().filter(|(name, _)| !Self::STANDARD.contains(name))
     }
 
+    /// Equal for the runs that follow one another in a series: those that differ at most in build, commit and URL.
+    pub(crate) fn series_key(&self) -> String {
+        let lasting = self.iter().filter(|(name, _)| !matches!(*name, "suite" | "build" | "commit" | "url"));
+        // The lengths keep two sets of labels from running together into one text.
+        [("suite", self.suite())]
+            .into_iter()
+            .chain(lasting)
+            .map(|(name, value)| format!("{name}:{}:{value}", value.len()))
+            .collect()
+    }
+
     /// The `url` label, if it is safe to link to.
     pub fn link(&self) -> Option<&str> {
         self.get("url").filter(|url| url.starts_with("https://") || url.starts_with("http://"))

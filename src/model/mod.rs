@@ -3,6 +3,7 @@
 mod attempt;
 mod counters;
 mod figures;
+mod fingerprint;
 mod labels;
 mod options;
 mod repairs;
@@ -17,6 +18,7 @@ pub use counters::{Counters, FixtureCost, Scope};
 pub use figures::{
     Bucket, Concurrency, Figures, Histogram, IdleSplit, Incomplete, Progress, Summary, Target, TargetSource, TimeSplit,
 };
+pub use fingerprint::Fingerprint;
 pub(crate) use labels::without_credentials;
 pub use labels::{LabelError, Labels};
 pub use options::Options;
@@ -24,6 +26,6 @@ pub use repairs::Repairs;
 pub use roster::{Tests, Traits};
 pub use run::{Fullness, Run, Timing, Worker};
 pub use session::{Dist, Session};
+pub(crate) use time::{DAY, SECOND, WEEK, since_epoch};
 pub use time::{Nanos, nanos, seconds};
-pub(crate) use time::{SECOND, WEEK, since_epoch};
 pub(crate) use words::{counted, percent, slot_time, span};

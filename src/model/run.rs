@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, Counters, FixtureCost, Labels, Nanos, Options, Repairs, Session, Tests};
+use super::{Attempt, Counters, Fingerprint, FixtureCost, Labels, Nanos, Options, Repairs, Session, Tests};
 
 /// What a run's times can be used for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +42,8 @@ impl Worker {
 pub struct Run {
     /// Identifies the run, however its log was stored or sent.
     pub id: String,
+    /// What tells it from another run with that id, if there could be one.
+    pub fingerprint: Option<Fingerprint>,
     /// Which suite, build and shard it belongs to.
     pub labels: Labels,
     /// How it is to be measured.

@@ -6,8 +6,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 pub type Nanos = i64;
 
 pub(crate) const SECOND: Nanos = 1_000_000_000;
+pub(crate) const DAY: Nanos = 24 * 3600 * SECOND;
 /// No real phase lasts longer, and no real time lies further from its run's first start.
-pub(crate) const WEEK: Nanos = 7 * 24 * 3600 * SECOND;
+pub(crate) const WEEK: Nanos = 7 * DAY;
 
 /// Converts nanoseconds to seconds.
 pub fn seconds(nanos: impl Into<i128>) -> f64 {

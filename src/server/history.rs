@@ -1,73 +1,103 @@
 //! Stored runs, as JSON and as pages.
 
+use std::num::NonZeroU32;
 use std::time::SystemTime;
 
-use hyper::StatusCode;
+use axum::extract::{Path, Query};
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde::Deserialize;
 use serde_json::json;
 
-use super::reply::{HTML, Refusal, Response, json, reply};
+use super::reply::{HTML, JSON, Refusal, blocking};
+use super::routes::Shared;
 use super::state::State;
 use crate::export::html::{self, Overview};
 use crate::export::{self, Report};
 use crate::ingest::Reader;
 use crate::model::{Run, Summary};
-use crate::store::Cursor;
+use crate::store::{Cursor, Page};
 
 const MAX_PAGE: u32 = 1000;
 /// The overview draws this many of a suite's runs, for this many suites.
 const TREND_RUNS: u32 = 200;
 const TREND_SUITES: usize = 12;
 
-type Query = [(String, String)];
-
-fn parameter<'a>(query: &'a Query, name: &str) -> Option<&'a str> {
-    query.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+#[derive(Deserialize)]
+pub struct Listing {
+    suite: Option<String>,
+    limit: Option<NonZeroU32>,
+    /// The `next` of the page before.
+    before: Option<String>,
 }
 
-/// One page of runs, and the value of `before` that gives the next.
-fn page(state: &State, query: &Query, default_limit: u32) -> Result<(Vec<Summary>, Option<String>), Refusal> {
-    let limit =
-        parameter(query, "limit").map_or(Some(default_limit), |limit| limit.parse().ok().filter(|&limit| limit > 0));
-    let limit = limit.ok_or_else(|| Refusal::bad_request("limit must be a number above 0"))?.min(MAX_PAGE);
-    let cursor =
-        |text: &str| text.split_once('_').and_then(|(finished, row)| Some((finished.parse().ok()?, row.parse().ok()?)));
-    let before = parameter(query, "before")
-        .map(|text| cursor(text).ok_or_else(|| Refusal::bad_request("before must be a reply's next")));
-    let before: Option<Cursor> = before.transpose()?;
-    let mut runs = state.with_store(|store| store.recent(parameter(query, "suite"), before, limit + 1))?;
-    let has_more = runs.len() > limit as usize;
-    runs.truncate(limit as usize);
-    let next = runs.last().filter(|_| has_more).map(|((finished, row), _)| format!("{finished}_{row}"));
-    Ok((runs.into_iter().map(|(_, summary)| summary).collect(), next))
+impl Listing {
+    /// One page of runs, and the value of `before` that gives the next.
+    fn page(&self, state: &State, default_limit: u32) -> Result<(Vec<Summary>, Option<String>), Refusal> {
+        let limit = self.limit.map_or(default_limit, NonZeroU32::get).min(MAX_PAGE);
+        let cursor = |text: &str| {
+            let (finished, row) = text.split_once('_')?;
+            Some(Cursor { finished: finished.parse().ok()?, row: row.parse().ok()? })
+        };
+        let bad_cursor = || Refusal::bad_request("before must be a reply's next");
+        let before = self.before.as_deref().map(|text| cursor(text).ok_or_else(bad_cursor)).transpose()?;
+        let Page { runs, next } = state.with_store(|store| store.recent(self.suite.as_deref(), before, limit))?;
+        Ok((runs, next.map(|Cursor { finished, row }| format!("{finished}_{row}"))))
+    }
 }
 
 /// `GET /api/v1/runs`.
-pub fn list(state: &State, query: &Query) -> Result<Response, Refusal> {
-    let (runs, next) = page(state, query, 100)?;
-    Ok(json(StatusCode::OK, &json!({"runs": Vec::from_iter(runs.iter().map(export::json::summary)), "next": next})))
+pub async fn list(state: Shared, Query(listing): Query<Listing>) -> Result<Response, Refusal> {
+    on_a_core(state, move |state| {
+        let (runs, next) = listing.page(state, 100)?;
+        let list = json!({"runs": Vec::from_iter(runs.iter().map(export::json::summary)), "next": next});
+        state.unsent_pages.reply(JSON, format!("{list}\n"))
+    })
+    .await
 }
 
 /// `GET /`.
-pub fn overview(state: &State, query: &Query) -> Result<Response, Refusal> {
-    let (suite, (recent, next)) = (parameter(query, "suite"), page(state, query, 30)?);
-    let suites: Vec<_> = state.with_store(|store| store.suites())?.into_iter().map(|(name, _)| name).collect();
-    let trend = |name: &String| {
-        let runs = state.with_store(|store| store.recent(Some(name), None, TREND_RUNS))?;
-        Ok(runs.into_iter().rev().map(|(_, summary)| summary).collect())
-    };
-    let shown = suites.iter().filter(|name| suite.is_none_or(|suite| suite == *name)).take(TREND_SUITES);
-    let trends = shown.map(trend).collect::<Result<_, Refusal>>()?;
-    let overview = Overview { suite, suites: &suites, trends, live: state.live(), recent, next };
-    Ok(reply(StatusCode::OK, HTML, html::overview(&overview)))
+pub async fn overview(state: Shared, Query(listing): Query<Listing>) -> Result<Response, Refusal> {
+    on_a_core(state, move |state| {
+        let (suite, (recent, next)) = (listing.suite.as_deref(), listing.page(state, 30)?);
+        let suites = state.with_store(|store| store.suites())?;
+        let mut trends = Vec::new();
+        for name in suites.iter().filter(|name| suite.is_none_or(|suite| suite == *name)).take(TREND_SUITES) {
+            let mut runs = state.with_store(|store| store.recent(Some(name), None, TREND_RUNS))?.runs;
+            runs.reverse();
+            trends.extend((!runs.is_empty()).then_some(runs));
+        }
+        let overview = Overview { suite, suites: &suites, trends, live: state.live(), recent, next };
+        state.unsent_pages.reply(HTML, html::overview(&overview))
+    })
+    .await
 }
 
 /// `GET /runs/{run_id}`.
-pub fn run(state: &State, run_id: &str) -> Result<Response, Refusal> {
-    let (summary, log) = state.with_store(|store| Ok((store.summary(run_id)?, store.log(run_id)?)))?;
-    let summary = summary.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "no such run".into()))?;
-    let reader = Reader { single_threaded: true, ..Reader::default() };
-    let runs = log.map(|log| reader.read(&log[..], SystemTime::now())).transpose().map_err(std::io::Error::other)?;
-    let report =
-        runs.into_iter().flatten().next().map(|run| Report::new(Run { labels: summary.labels.clone(), ..run }, 1));
-    Ok(reply(StatusCode::OK, HTML, html::stored_run(&summary, report.as_ref())))
+pub async fn run(state: Shared, Path(run_id): Path<String>) -> Result<Response, Refusal> {
+    on_a_core(state, move |state| {
+        let summary = state.with_store(|store| store.summary(&run_id))?;
+        let summary = summary.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no such run"))?;
+        // A log that is damaged is counted, and leaves the page with the figures alone.
+        let read =
+            |log: Vec<u8>| Reader { single_threaded: true, ..Reader::default() }.read(&log[..], SystemTime::now());
+        let run = state.with_store(|store| store.log(&run_id)).ok().flatten().and_then(|log| {
+            read(log)
+                .inspect_err(|error| tracing::error!("the log of run {run_id} cannot be read: {error}"))
+                .ok()?
+                .pop()
+        });
+        let report = run.map(|run| Report::new(Run { id: run_id, labels: summary.labels.clone(), ..run }, 1));
+        state.unsent_pages.reply(HTML, html::stored_run(&summary, report.as_ref()))
+    })
+    .await
+}
+
+/// Waiting for a core bounds the memory that a crowd of requests takes.
+async fn on_a_core(
+    state: Shared,
+    answer: impl FnOnce(&State) -> Result<Response, Refusal> + Send + 'static,
+) -> Result<Response, Refusal> {
+    let (_core, shared) = (state.cores.acquire().await, state.0.clone());
+    blocking(move || answer(&shared)).await
 }

@@ -1,20 +1,23 @@
 //! The place that builds report to: uploads, followed files, history, `/metrics` and pages.
 
 mod access;
+mod amend;
+mod config;
 mod connection;
 mod history;
+mod keep;
 mod reply;
 mod routes;
 mod scrape;
 mod state;
 mod upload;
 mod watch;
-mod writers;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use state::Config;
+pub use access::Tokens;
+pub use config::Config;
 use tokio::net::TcpListener;
 use tokio::sync::watch::channel;
 use tokio::task::JoinSet;
@@ -32,6 +35,7 @@ pub async fn serve(listener: TcpListener, config: Config, store: Store, stop: im
         let (state, stopped) = (state.clone(), stopped.clone());
         move || watch::keep_watching(&state, || *stopped.borrow())
     });
+    let site = connection::Site { router: routes::router(state.clone()), state, stopped };
     let mut connections = JoinSet::new();
     let mut stop = std::pin::pin!(stop);
     loop {
@@ -41,9 +45,9 @@ pub async fn serve(listener: TcpListener, config: Config, store: Store, stop: im
         };
         while connections.try_join_next().is_some() {}
         match accepted {
-            Ok((stream, _)) => {
+            Ok((stream, address)) => {
                 if let Some(admission) = connection::admit(connections.len()) {
-                    connections.spawn(connection::serve(stream, admission, state.clone(), stopped.clone()));
+                    connections.spawn(site.clone().serve(stream, address.ip(), admission));
                 }
             }
             Err(error) => {

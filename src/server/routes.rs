@@ -2,45 +2,73 @@
 
 use std::sync::Arc;
 
-use hyper::body::Incoming;
-use hyper::{Method, Request, StatusCode};
+use axum::extract::{self, Request};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{delete, get, post};
+use axum::{Extension, Router};
+use tower_http::CompressionLevel;
+use tower_http::compression::CompressionLayer;
 
-use super::reply::{Refusal, Response, TEXT, blocking, reply};
+use super::access::{self, Need};
+use super::connection::{Admission, MAX_CONNECTIONS};
+use super::reply::{Refusal, blocking};
 use super::state::{State, lock};
-use super::{access, history, scrape, upload};
+use super::{amend, history, scrape, upload};
 
-pub async fn answer(state: &Arc<State>, request: Request<Incoming>) -> Result<Response, Refusal> {
-    let ((head, body), state) = (request.into_parts(), state.clone());
-    let path = head.uri.path();
-    let is_open = matches!(path, "/metrics" | "/-/healthy" | "/-/ready");
-    access::check(&head.headers, is_open, state.on_loopback, state.config.token.as_deref())?;
-    let query: Vec<_> =
-        url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-    match (path, path.strip_prefix("/runs/").map(String::from)) {
-        ("/api/v1/runs", _) if head.method == Method::POST => upload::receive(state, &query, body).await,
-        _ if !matches!(head.method, Method::GET | Method::HEAD) => Err(Refusal(
-            StatusCode::METHOD_NOT_ALLOWED,
-            "only GET works here; logs are sent with POST to /api/v1/runs".into(),
-        )),
-        ("/metrics", _) => scrape::answer(state, &head).await,
-        ("/-/healthy", _) => Ok(reply(StatusCode::OK, TEXT, "slotscope is healthy.\n")),
-        ("/-/ready", _) if *state.ready.borrow() => Ok(reply(StatusCode::OK, TEXT, "slotscope is ready.\n")),
-        ("/-/ready", _) => Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, "still reading the watched logs".into())),
-        ("/api/v1/runs", _) => blocking(move || history::list(&state, &query)).await,
-        ("/", _) => blocking(move || history::overview(&state, &query)).await,
-        (_, Some(run_id)) => {
-            let shared = state.clone();
-            let _core = state.cores.acquire().await;
-            blocking(move || history::run(&shared, &run_id)).await
-        }
-        _ => Err(Refusal(StatusCode::NOT_FOUND, "no such page; try / or /metrics".into())),
-    }
+/// How a handler gets the server's state.
+pub type Shared = extract::State<Arc<State>>;
+
+pub fn router(state: Arc<State>) -> Router {
+    let no_such_page = || async { Refusal::new(StatusCode::NOT_FOUND, "no such page; try / or /metrics") };
+    let no_such_method = || async {
+        Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "not with this method; logs are sent with POST to /api/v1/runs")
+    };
+    Router::new()
+        .route("/", get(history::overview))
+        .route("/runs/{run_id}", get(history::run))
+        .route("/metrics", get(scrape::answer))
+        .route("/-/healthy", get("slotscope is healthy.\n"))
+        .route("/-/ready", get(readiness))
+        .route("/api/v1/runs", get(history::list).post(upload::receive).delete(amend::delete_suite))
+        .route("/api/v1/runs/{run_id}", delete(amend::delete_run))
+        .route("/api/v1/republish", post(amend::republish))
+        .fallback(no_such_page)
+        .method_not_allowed_fallback(no_such_method)
+        .layer(from_fn_with_state(state.clone(), guard))
+        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
+        .with_state(state)
 }
 
-/// The response, with a refusal counted.
-pub fn counted(state: &State, result: Result<Response, Refusal>) -> Response {
-    result.unwrap_or_else(|refusal| {
-        *lock(&state.health).refusals.entry(refusal.0.as_str().into()).or_default() += 1;
-        refusal.into_response()
-    })
+/// Admits a request or refuses it, and counts every refusal.
+async fn guard(state: Shared, Extension(admission): Extension<Admission>, request: Request, next: Next) -> Response {
+    let need = match request.uri().path() {
+        _ if !request.method().is_safe() => Need::Writing,
+        "/-/healthy" | "/-/ready" => Need::Nothing,
+        "/metrics" => Need::Scraping,
+        _ => Need::Reading,
+    };
+    let verdict = match admission {
+        Admission::Served => access::check(request.headers(), need, state.on_loopback, &state.config.tokens),
+        Admission::TurnedAway => Err(Refusal::busy(format!("over the limit of {MAX_CONNECTIONS} connections"))),
+    };
+    let mut response = match verdict {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => refusal.into_response(),
+    };
+    if !response.status().is_success() {
+        *lock(&state.health).refusals.entry(response.status().as_str().into()).or_default() += 1;
+    }
+    let safeguards = [(header::X_CONTENT_TYPE_OPTIONS, "nosniff"), (header::X_FRAME_OPTIONS, "DENY")];
+    response.headers_mut().extend(safeguards.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+async fn readiness(state: Shared) -> Result<&'static str, Refusal> {
+    if !*state.ready.borrow() {
+        return Err(Refusal::busy("still reading the watched logs"));
+    }
+    blocking(move || state.with_store(|store| store.check_in_place()).map_err(Refusal::busy)).await?;
+    Ok("slotscope is ready.\n")
 }

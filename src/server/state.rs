@@ -1,61 +1,47 @@
 //! What the parts of the server share.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use tokio::sync::{Semaphore, watch};
-use tokio_rustls::TlsAcceptor;
 
-use crate::engine::analyze;
-use crate::ingest::{Reader, compact};
-use crate::metrics::{Health, Identity, Live};
-use crate::model::{Progress, Run, Summary};
-use crate::store::{self, RowId, Store};
+use super::config::Config;
+use super::reply::Outbox;
+use super::scrape::Scrapers;
+use crate::metrics::{Health, Live};
+use crate::model::Progress;
+use crate::store::{self, Store};
 
 /// The most uploads that may be in progress.
 pub const MAX_UPLOADS: usize = 64;
+/// How many of them may be large. The others wait, once they turn out to be.
+const MAX_LARGE_UPLOADS: usize = 2;
 
-pub struct Config {
-    /// Files, folders and glob patterns to follow.
-    pub paths: Vec<PathBuf>,
-    /// Reads the followed files. Its options also apply to uploads.
-    pub reader: Reader,
-    /// Whether the store is on disk, as uploads need.
-    pub durable: bool,
-    pub identity: Identity,
-    /// How long a run stays on `/metrics` after its first scrape.
-    pub expose_for: Duration,
-    /// How long a log may be quiet before its writer is taken for dead, if it cannot be seen.
-    pub abandon_after: Duration,
-    /// How long a client may take over its headers, or pause in its body.
-    pub client_timeout: Duration,
-    pub max_upload_bytes: u64,
-    pub token: Option<String>,
-    pub tls: Option<TlsAcceptor>,
-}
-
-/// The runs of the last scrape and their text, which most scrapes can reuse.
-#[derive(Default)]
-pub struct Rendered {
-    pub runs: BTreeMap<RowId, Summary>,
-    pub text: Vec<u8>,
+/// A followed run that has not ended.
+pub struct InProgress {
+    pub log: String,
+    pub progress: Progress,
+    pub last_event: SystemTime,
 }
 
 pub struct State {
     pub config: Config,
     pub on_loopback: bool,
-    pub store: Mutex<Store>,
+    store: Mutex<Store>,
+    pub scrapers: Mutex<Scrapers>,
     pub health: Mutex<Health>,
-    pub rendered: Mutex<Rendered>,
-    /// Each run in progress: its file, its progress, and the time of its last event.
-    pub in_progress: Mutex<Vec<(String, Progress, SystemTime)>>,
+    pub in_progress: Mutex<Vec<InProgress>>,
     /// True once the followed paths have been read.
     pub ready: watch::Sender<bool>,
     pub uploads: Semaphore,
+    pub large_uploads: Semaphore,
     /// Held while parsing or rendering a log, so that a crowd of uploads leaves CPU time for scrapes.
     pub cores: Semaphore,
+    /// Held while a scrape is rendered.
+    pub scraping: Semaphore,
+    /// Scrapes have room of their own, so that pages which nobody reads cannot crowd them out.
+    pub unsent_scrapes: Outbox,
+    pub unsent_pages: Outbox,
 }
 
 /// A panic in one request must not take the server down with it; the store rolls back on its own.
@@ -69,12 +55,16 @@ impl State {
             ready: watch::Sender::new(config.paths.is_empty()),
             config,
             on_loopback,
+            scrapers: Mutex::new(Scrapers::load(&store)),
             store: Mutex::new(store),
             health: Mutex::default(),
-            rendered: Mutex::default(),
             in_progress: Mutex::default(),
             uploads: Semaphore::new(MAX_UPLOADS),
+            large_uploads: Semaphore::new(MAX_LARGE_UPLOADS),
             cores: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from) + 1),
+            scraping: Semaphore::new(1),
+            unsent_scrapes: Outbox::default(),
+            unsent_pages: Outbox::default(),
         }
     }
 
@@ -87,20 +77,11 @@ impl State {
         })
     }
 
-    /// Stores a run, unless a copy at least as full is there. Returns whether it did.
-    pub fn keep(&self, run: &Run) -> Result<bool, store::Error> {
-        if self.with_store(|store| store.has(&run.id, run.fullness()))? {
-            return Ok(false);
-        }
-        let (summary, log) = (analyze(run).summary, compact(run)?);
-        self.with_store(|store| store.put(&summary, &log))
-    }
-
     pub fn live(&self) -> Vec<Live> {
-        let live = |(log, progress, last_event): &(String, Progress, SystemTime)| Live {
-            log: log.clone(),
-            progress: progress.clone(),
-            quiet: last_event.elapsed().unwrap_or_default().as_secs_f64(),
+        let live = |run: &InProgress| Live {
+            log: run.log.clone(),
+            progress: run.progress.clone(),
+            quiet: run.last_event.elapsed().unwrap_or_default().as_secs_f64(),
         };
         lock(&self.in_progress).iter().map(live).collect()
     }

@@ -3,15 +3,20 @@
 use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
 
-use super::Error;
+use super::{Error, RowId};
+use crate::model::Labels;
 
 /// "SLOT".
 const APPLICATION_ID: u32 = 0x534c_4f54;
 
+type Migration = fn(&Connection) -> Result<(), Error>;
+
 /// Step N takes a store from format N to N + 1. A released step is never edited.
-const MIGRATIONS: [&str; 1] = ["
+const MIGRATIONS: [Migration; 2] = [|db| Ok(db.execute_batch(FORMAT_1)?), to_format_2];
+
+const FORMAT_1: &str = "
     CREATE TABLE runs (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         run_id TEXT NOT NULL UNIQUE,
@@ -35,7 +40,55 @@ const MIGRATIONS: [&str; 1] = ["
     CREATE TRIGGER run_dropped AFTER DELETE ON runs BEGIN UPDATE state SET runs = runs - 1; END;
     CREATE TRIGGER log_added AFTER INSERT ON logs BEGIN UPDATE state SET log_bytes = log_bytes + length(new.log); END;
     CREATE TRIGGER log_dropped AFTER DELETE ON logs BEGIN UPDATE state SET log_bytes = log_bytes - length(old.log); END;
-"];
+";
+
+/// Format 1 knew only whether any scrape had carried a run. Format 2 has a line of runs, and each scraper's place in it.
+fn to_format_2(db: &Connection) -> Result<(), Error> {
+    db.execute_batch(
+        "
+        CREATE TABLE published (
+            place INTEGER PRIMARY KEY AUTOINCREMENT,
+            run INTEGER NOT NULL UNIQUE REFERENCES runs ON DELETE CASCADE,
+            at REAL NOT NULL
+        ) STRICT;
+        CREATE INDEX published_by_time ON published (at);
+        INSERT INTO published (run, at)
+            SELECT id, coalesce(first_scraped, unixepoch()) FROM runs ORDER BY first_scraped NULLS LAST, id;
+        CREATE TABLE scrapers (name TEXT PRIMARY KEY, progress TEXT NOT NULL) STRICT;
+        ALTER TABLE state DROP COLUMN scraper_seen;
+        ALTER TABLE state ADD COLUMN first_undelivered INTEGER NOT NULL DEFAULT 0;
+        UPDATE state SET first_undelivered = 1 + (SELECT count(first_scraped) FROM runs);
+
+        DROP INDEX runs_by_series;
+        DROP INDEX runs_by_scrape;
+        ALTER TABLE runs DROP COLUMN branch;
+        ALTER TABLE runs DROP COLUMN shard;
+        ALTER TABLE runs DROP COLUMN fullness;
+        ALTER TABLE runs DROP COLUMN first_scraped;
+        ALTER TABLE runs ADD COLUMN series TEXT NOT NULL DEFAULT '';
+        ALTER TABLE runs ADD COLUMN has_log INTEGER NOT NULL DEFAULT FALSE;
+        UPDATE runs SET has_log = TRUE WHERE id IN (SELECT run FROM logs);
+        ",
+    )?;
+    #[derive(serde::Deserialize)]
+    struct Labelled {
+        labels: Labels,
+    }
+    let mut update = db.prepare("UPDATE runs SET series = ? WHERE id = ?")?;
+    let mut select = db.prepare("SELECT id, summary FROM runs")?;
+    for row in select.query_map([], |row| Ok((row.get::<_, RowId>(0)?, row.get::<_, String>(1).ok())))? {
+        let (id, json) = row?;
+        // A damaged row stays as it is, and is reported when it is read.
+        if let Some(run) = json.and_then(|json| serde_json::from_str::<Labelled>(&json).ok()) {
+            update.execute(params![run.labels.series_key(), id])?;
+        }
+    }
+    Ok(db.execute_batch(
+        "CREATE INDEX runs_by_series ON runs (series, finished);
+         CREATE INDEX runs_by_group ON runs (finished, suite, series);
+         CREATE INDEX runs_with_logs ON runs (finished) WHERE has_log;",
+    )?)
+}
 
 pub fn open(folder: Option<&Path>) -> Result<Connection, Error> {
     let mut db = match folder {
@@ -60,7 +113,7 @@ pub fn open(folder: Option<&Path>) -> Result<Connection, Error> {
     if format(&db)? < MIGRATIONS.len() {
         let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for step in &MIGRATIONS[format(&transaction)?..] {
-            transaction.execute_batch(step)?;
+            step(&transaction)?;
         }
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
         transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;

@@ -1,5 +1,6 @@
 use std::fs;
 
+use super::published::Published;
 use super::*;
 use crate::engine::analyze;
 use crate::ingest::{Reader, compact};
@@ -14,61 +15,55 @@ fn summary(suite: &str, number: u32) -> Summary {
     summary
 }
 
-fn store_of(runs: u32) -> Store {
+fn store_of(numbers: &[u32]) -> Store {
     let mut store = Store::open(None, 25).unwrap();
-    (1..=runs).for_each(|number| assert!(store.put(&summary("a", number), &[0; 10]).unwrap()));
+    numbers.iter().for_each(|&number| store.put(&summary("a", number), &[0; 10]).unwrap());
     store
 }
 
-fn scrape(store: &mut Store, now: f64, by_scraper: bool) -> Vec<RowId> {
-    let exposure = store.exposure(now - 900.0).unwrap();
-    store.scraped(&exposure, now, by_scraper).unwrap();
-    exposure.rows
+/// The ids of the runs in line from a place on.
+fn line(store: &mut Store, mut from: Place) -> Vec<String> {
+    let mut ids = Vec::new();
+    while let Some(Published { place, row }) = store.published_from(from).unwrap() {
+        ids.push(store.summary_at(row).unwrap().unwrap().run_id);
+        from = place + 1;
+    }
+    ids
 }
 
 #[test]
-fn a_run_counts_once_and_a_fuller_copy_is_exposed_again() {
-    let mut store = store_of(2);
-    scrape(&mut store, 0.0, true);
-    assert!(!store.put(&summary("a", 1), b"").unwrap());
-    assert_eq!(scrape(&mut store, 1000.0, true), [2]);
-    assert!(store.put(&Summary { fullness: 1, ..summary("", 1) }, b"more").unwrap());
-    assert_eq!((scrape(&mut store, 1000.0, true), store.totals().unwrap()), (vec![2, 3], (2, 14)));
-    assert_eq!(store.summary("1").unwrap().unwrap().labels.suite(), "a");
+fn a_run_goes_to_the_end_of_the_line_when_it_is_replaced_relabelled_or_published_again() {
+    let mut store = store_of(&[1, 2, 3, 4]);
+    store.put(&summary("a", 1), b"more").unwrap();
+    store.relabel(&summary("b", 2)).unwrap();
+    assert_eq!(store.republish(2.0..4.0, Some("a")).unwrap(), 1);
+    assert_eq!(line(&mut store, 0), ["4", "1", "2", "3"]);
+    assert_eq!(store.suites().unwrap(), ["a", "b"]);
 }
 
 #[test]
-fn the_oldest_logs_go_first_and_figures_stay() {
-    let store = store_of(4);
+fn the_logs_of_the_oldest_runs_go_first_whenever_they_arrive_and_figures_stay() {
+    let mut store = store_of(&[4, 2, 3, 1]);
     assert_eq!(["1", "2", "3", "4"].map(|id| store.log(id).unwrap().is_some()), [false, false, true, true]);
-    assert_eq!((store.totals().unwrap(), store.summary("1").unwrap()), ((4, 20), Some(summary("a", 1))));
+    assert_eq!(store.totals().unwrap(), Totals { runs: 4, log_bytes: 20, damaged_runs: 0 });
+    assert_eq!(store.summary("1").unwrap(), Some(summary("a", 1)));
 }
 
 #[test]
-fn only_a_scraper_starts_the_clock_once_one_has_been_seen() {
-    let mut store = store_of(2);
-    assert_eq!([0.0, 899.0, 901.0].map(|now| scrape(&mut store, now, false).len()), [2, 2, 1]);
-    scrape(&mut store, 902.0, true);
-    for (suite, number) in [("a", 3), ("a", 4), ("b", 0)] {
-        store.put(&summary(suite, number), b"").unwrap();
-    }
-    for (now, by_scraper) in [(1000.0, false), (9000.0, false), (9001.0, true), (9900.0, true)] {
-        assert_eq!(scrape(&mut store, now, by_scraper), [3, 4, 5]);
-    }
-    assert_eq!(scrape(&mut store, 9902.0, true), [4, 5]);
-}
-
-#[test]
-fn a_backlog_drains_in_bounded_scrapes() {
-    let mut store = store_of(2500);
-    assert_eq!(store.exposure(0.0).unwrap().backlog, 500);
-    assert_eq!([1.0, 2.0, 902.0, 1803.0].map(|now| scrape(&mut store, now, true).len()), [2001, 2001, 500, 1]);
-    assert_eq!(store.latest().unwrap().rows, [2500]);
+fn a_damaged_row_is_counted_and_left_out_until_it_is_stored_again() {
+    let mut store = store_of(&[1, 2, 3]);
+    store.db.execute("UPDATE runs SET summary = '{' WHERE run_id = '2'", []).unwrap();
+    let page = store.recent(None, None, 2).unwrap();
+    assert_eq!((page.runs, store.totals().unwrap().damaged_runs), (vec![summary("a", 3)], 1));
+    assert_eq!(store.recent(None, page.next, 2).unwrap().runs, [summary("a", 1)]);
+    store.put(&summary("a", 2), b"").unwrap();
+    assert_eq!(store.totals().unwrap().damaged_runs, 0);
 }
 
 #[test]
 fn a_newer_or_foreign_database_is_left_untouched() {
-    for (setup, reason) in [("PRAGMA user_version = 2", "newer slotscope"), ("CREATE TABLE t (x)", "another program's")]
+    for (setup, reason) in
+        [("PRAGMA user_version = 99", "newer slotscope"), ("CREATE TABLE t (x)", "another program's")]
     {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("slotscope.db");
@@ -80,18 +75,29 @@ fn a_newer_or_foreign_database_is_left_untouched() {
 }
 
 #[test]
-fn a_store_of_format_1_opens_whole() {
+fn a_store_of_format_1_opens_whole_and_keeps_its_waiting_runs_waiting() {
     let folder = tempfile::tempdir().unwrap();
-    fs::copy(format!("{FIXTURES}/store-format-1.db"), folder.path().join("slotscope.db")).unwrap();
-    let store = Store::open(Some(folder.path()), 1 << 20).unwrap();
-    let runs = store.recent(None, None, 100).unwrap();
-    assert_eq!(runs.len(), 7);
-    for (_, stored) in runs {
-        let run = Reader::default()
-            .read(&store.log(&stored.run_id).unwrap().unwrap()[..], std::time::UNIX_EPOCH)
-            .unwrap()
-            .remove(0);
-        assert_eq!(analyze(&run).summary, stored);
+    let path = folder.path().join("slotscope.db");
+    fs::copy(format!("{FIXTURES}/store-format-1.db"), &path).unwrap();
+    let scraped = "UPDATE runs SET first_scraped = iif(id = 3, NULL, 1) RETURNING run_id, id";
+    let before: Vec<(String, RowId)> = {
+        let db = Connection::open(&path).unwrap();
+        db.prepare(scraped).unwrap().query_map([], |row| row.try_into()).unwrap().map(Result::unwrap).collect()
+    };
+    let mut store = Store::open(Some(folder.path()), 1 << 20).unwrap();
+    assert_eq!((before.len(), line(&mut store, 0).len()), (7, 7));
+    for (run_id, row) in before {
+        let run =
+            Reader::default().read(&store.log(&run_id).unwrap().unwrap()[..], std::time::UNIX_EPOCH).unwrap().remove(0);
+        let stored = store.summary(&run_id).unwrap().unwrap();
+        // A run keeps the figures that it was stored with, although more logs count as incomplete now.
+        let mut measured = Summary { fingerprint: None, ..analyze(&run).summary };
+        measured.figures.incomplete.take_if(|why| *why == crate::model::Incomplete::StopsAtFailure);
+        assert_eq!(measured, stored);
+        let newest = store.newest_like(row, Grouping::Series).unwrap();
+        assert_eq!(store.summary_at(newest).unwrap().unwrap().labels.series_key(), stored.labels.series_key());
+        let first = store.first_place_for_new_scraper(100.0).unwrap();
+        assert_eq!(line(&mut store, first).contains(&run_id), row == 3);
     }
 }
 
@@ -108,8 +114,8 @@ fn every_compact_log_reads_back_as_the_same_run() {
 
 #[test]
 fn a_run_from_a_clock_far_ahead_counts_from_its_arrival() {
-    let (mut store, now) = (store_of(0), seconds(since_epoch(SystemTime::now())) as u32);
+    let (mut store, now) = (store_of(&[]), now() as u32);
     store.put(&summary("a", now + 99_000_000), b"").unwrap();
     store.put(&summary("a", now + 60), b"").unwrap();
-    assert_eq!(store.suites().unwrap(), [("a".into(), 2)]);
+    assert_eq!(store.newest_like(1, Grouping::Suite).unwrap(), 2);
 }

@@ -7,7 +7,6 @@ import sqlite3
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import boards
 import logs
@@ -29,10 +28,6 @@ def timed(action, *arguments, **options):
     return time.perf_counter() - began
 
 
-def peak_memory(server):
-    return f"{int(re.search(r'VmHWM:(.*)kB', Path(f'/proc/{server.process.pid}/status').read_text())[1]) / 1000:.0f} MB"
-
-
 def uploads():
     head, rest = amplified(20_000).read_bytes().split(b'"nodeid": "', 1)
 
@@ -50,16 +45,28 @@ def uploads():
             time.sleep(0.1)
         took = time.perf_counter() - began
         assert [each.result() for each in pending] and len(server.runs()) == 200
-        result = (
-            f"{span(took)}, all stored; {peak_memory(server)} at peak; slowest scrape meanwhile {span(max(scrapes))}"
-        )
+        result = f"{span(took)}, all stored; {server.peak_memory():.0f} MB at peak; "
+        result += f"slowest scrape meanwhile {span(max(scrapes))}"
         return ["200 uploads of 20,000 tests, 32 at a time", result]
+
+
+def large_uploads():
+    """The compact log of 500,000 tests, sent by one runner and then by 64 at once."""
+    with Server(clean("large")) as server:
+        succeed(SLOTSCOPE, "push", f"--server={server.url}", amplified(500_000))
+        alone = server.peak_memory()
+        store = sqlite3.connect(WORK / "large/slotscope-data/slotscope.db")
+        [log] = store.execute("select log from logs").fetchone()
+        store.close()
+        with ThreadPoolExecutor(64) as pool:
+            assert set(pool.map(lambda _: server.upload(log, timeout=600)[0], range(64))) == {200}
+        return ["64 uploads of 500,000 tests at once", f"{server.peak_memory():.0f} MB at peak; {alone:.0f} MB for one"]
 
 
 def scrapes():
     address, folder = f"127.0.0.1:{free_port()}", clean("scrapes")
     gateway = [TOOLS / "servers/bin/prometheus-pushgateway", f"--web.listen-address={address}", "--persistence.file="]
-    with Server(folder) as server, Process(folder, *gateway):
+    with Server(folder, "--max-samples=100000") as server, Process(folder, *gateway):
         server.upload(
             b"".join(logs.lopsided(1.8e9 + number, 10 + number % 90) for number in range(1000)),
             branch="main",
@@ -89,16 +96,21 @@ def history(runs):
     store.close()
     began = time.perf_counter()
     with Server(folder, "--data-dir=.") as server:
+        migrated = time.perf_counter() - began
+        server.stop()
+    began = time.perf_counter()
+    with Server(folder, "--data-dir=.") as server:
         server.metrics()
         took, page = time.perf_counter() - began, timed(fetch, server.url)
         return [
             f"{runs:,} runs stored",
-            f"first scrape {span(took)} after launch; front page {span(page)}; {peak_memory(server)} at peak",
+            f"first scrape {span(took)} after launch; front page {span(page)}; {server.peak_memory():.0f} MB at peak; "
+            f"migrated from format 1 in {span(migrated)}",
         ]
 
 
 def server():
-    table(["", "Result"], [uploads(), scrapes(), history(10_000), history(100_000)])
+    table(["", "Result"], [uploads(), large_uploads(), scrapes(), history(10_000), history(100_000)])
 
 
 def dashboards():

@@ -59,11 +59,11 @@ def until(condition, seconds=30):
     raise TimeoutError(f"still false after {seconds} s")
 
 
-def fetch(url, data=None, headers=None, context=None):
+def fetch(url, data=None, headers=None, context=None, timeout=60):
     """The status and the body."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context))
     try:
-        with opener.open(urllib.request.Request(url, data, headers or {}), timeout=60) as reply:
+        with opener.open(urllib.request.Request(url, data, headers or {}), timeout=timeout) as reply:
             return reply.status, reply.read()
     except urllib.error.HTTPError as error:
         return error.code, error.read()
@@ -99,14 +99,18 @@ class Server(Process):
         self.url, port = until(lambda: re.search(r"listening on (\w+://[\d.]+:(\d+))", self.log.read_text())).groups()
         self.port = int(port)
 
-    def upload(self, log, headers=None, **labels):
-        return fetch(f"{self.url}/api/v1/runs?{urllib.parse.urlencode(labels)}", log, headers)
+    def upload(self, log, headers=None, timeout=60, **labels):
+        return fetch(f"{self.url}/api/v1/runs?{urllib.parse.urlencode(labels)}", log, headers, timeout=timeout)
 
     def metrics(self, headers=None):
         return fetch(f"{self.url}/metrics", headers=headers)[1].decode()
 
-    def values(self, name):
-        return [float(value) for value in re.findall(rf"^{name}(?:{{.*}})? (\S+)$", self.metrics(), re.M)]
+    def values(self, name, headers=None):
+        return [float(value) for value in re.findall(rf"^{name}(?:{{.*}})? (\S+)$", self.metrics(headers), re.M)]
+
+    def peak_memory(self):
+        """In MB."""
+        return int(re.search(r"VmHWM:(.*)kB", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1000
 
     def runs(self):
         runs, before = [], {}
@@ -120,10 +124,10 @@ class Server(Process):
 class Database(Process):
     """Prometheus or VictoriaMetrics, scraping some servers every second."""
 
-    def __init__(self, folder, kind, targets=()):
+    def __init__(self, folder, kind, targets=(), **job):
         folder.mkdir(parents=True, exist_ok=True)
         targets = [{"targets": [f"127.0.0.1:{port}" for port in targets]}]
-        jobs = [{"job_name": "slotscope", "scrape_interval": "1s", "static_configs": targets}]
+        jobs = [{"job_name": "slotscope", "scrape_interval": "1s", "static_configs": targets, **job}]
         (folder / "scrape.yml").write_text(json.dumps({"scrape_configs": jobs}))
         address = f"127.0.0.1:{free_port()}"
         self.kind, self.url = kind, f"http://{address}"

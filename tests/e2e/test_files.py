@@ -45,6 +45,12 @@ def test_alerts_fire_on_drift_and_not_on_incomplete_runs(tmp_path):
         {"series": 'pytest_live_last_event_age_seconds{suite="hung",branch="main"}', "values": "0+300x300"},
         {"series": 'pytest_live_last_event_age_seconds{suite="busy",branch="main"}', "values": "5x300"},
         {"series": 'slotscope_store_errors_total{instance="full"}', "values": "0x260 1+1x40"},
+        {"series": 'up{job="slotscope",instance="never up"}', "values": "_x265 0x40"},
+        {"series": 'up{job="ci",instance="was up"}', "values": "1x265 0x40"},
+        {"series": 'slotscope_build_info{job="ci",instance="was up"}', "values": "1x265"},
+        {"series": 'up{job="node",instance="not ours"}', "values": "0x300"},
+        {"series": 'slotscope_backlog_runs{instance="stuck"}', "values": "0x260 9+1x40"},
+        {"series": 'slotscope_backlog_runs{instance="draining"}', "values": "0x266 900-100x9 0x9"},
     ]
     firing = {
         "PytestUtilizationFalling": 'suite="worse"',
@@ -52,9 +58,13 @@ def test_alerts_fire_on_drift_and_not_on_incomplete_runs(tmp_path):
         "PytestDurationRising": 'suite="worse"',
         "PytestRunHung": 'suite="hung"',
         "SlotscopeStoreFailing": 'instance="full"',
+        "SlotscopeBacklogStuck": 'instance="stuck"',
     }
     expr = 'count by (alertname, suite, instance) (ALERTS{alertstate="firing"})'
     samples = [{"labels": f'{{alertname="{name}",{label}}}', "value": 1} for name, label in firing.items()]
+    samples += [
+        {"labels": f'{{alertname="SlotscopeDown",instance="{name}"}}', "value": 1} for name in ("never up", "was up")
+    ]
     checks = [
         {"expr": expr, "eval_time": "23h", "exp_samples": samples},
         {"expr": expr, "eval_time": "21h30m", "exp_samples": samples[3:4]},
@@ -73,7 +83,7 @@ def test_the_examples_are_valid(tmp_path):
         "-f",
         examples / "compose/compose.yml",
         "config",
-        env={"SLOTSCOPE_TOKEN": "t"},
+        env={"SLOTSCOPE_TOKEN": "t", "SLOTSCOPE_READ_TOKEN": "r"},
     )
     stages = (examples / "compose/Dockerfile").read_text()
     assert all(
@@ -82,6 +92,9 @@ def test_the_examples_are_valid(tmp_path):
     assert succeed(TOOLS / "conda/bin/actionlint", examples / "ci/github-actions.yml") == ""
     for file in (examples / "compose/prometheus.yml", ROOT / "dashboards/alerts.yml"):
         shutil.copy(file, tmp_path)
-    assert "5 rules found" in succeed(PROMTOOL, "check", "config", tmp_path / "prometheus.yml")
+    config = tmp_path / "prometheus.yml"
+    (tmp_path / "token").write_text("t")
+    config.write_text(config.read_text().replace("/run/secrets/read_token", "token"))
+    assert "7 rules found" in succeed(PROMTOOL, "check", "config", config)
     assert all(yaml.safe_load(file.read_text()) for file in examples.rglob("*.yml"))
     assert "underfilled" in succeed(ROOT / "target/debug/examples/utilization", examples / "skewed.jsonl")

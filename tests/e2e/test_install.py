@@ -1,10 +1,12 @@
 """Each way to install works outside the checkout. The git URL holds what has been committed."""
 
 import os
+import re
+import shlex
 import sys
 
 import pytest
-from harness import ROOT, SKEWED, TOOLS, succeed
+from harness import ROOT, SKEWED, TOOLS, Database, Process, free_port, succeed
 
 # The debug profile and the checkout's own build folder save compiling every dependency again.
 BUILDING = {**os.environ, "CARGO_TARGET_DIR": str(ROOT / "target"), "MATURIN_PEP517_ARGS": "--profile dev"}
@@ -27,3 +29,30 @@ def test_cargo_install_gives_a_working_binary(tmp_path):
     install = ["cargo", "install", "--debug", "--locked", "--git", ROOT.as_uri(), "--root", tmp_path]
     succeed(*install, env=BUILDING, timeout=600)
     assert "36% of 4 slots" in succeed(tmp_path / "bin/slotscope", "report", SKEWED, cwd=tmp_path)
+
+
+def test_the_readmes_commands_take_a_real_suite_from_a_fresh_clone_to_prometheus_and_otlp(tmp_path):
+    succeed("git", "clone", ROOT, tmp_path / "slotscope")
+    succeed(sys.executable, "-m", "venv", tmp_path / "env")
+    env = {**BUILDING, "PATH": f"{tmp_path}/env/bin:{os.environ['PATH']}"}
+    # toolz's wheel has its tests.
+    succeed("pip", "install", "--target", tmp_path / "packages", "toolz==1.0.0", env=env)
+    (tmp_path / "packages/toolz").rename(tmp_path / "toolz")
+    (tmp_path / "packages/tlz").rename(tmp_path / "tlz")
+    (tmp_path / "pytest.ini").write_text("[pytest]\ntestpaths = toolz\n")
+    [block] = re.findall(r"```sh\n(pip install .*?)```", (tmp_path / "slotscope/README.md").read_text(), re.S)
+    port, passed = free_port(), 'pytest_run_attempts{outcome="passed"} > 150 and on (run_id) pytest_run_complete == 1'
+    with Database(tmp_path / "pushed", "victoria-metrics") as pushed:
+        block = block.replace("http://localhost:4318", f"{pushed.url}/opentelemetry")
+        for command in filter(None, (shlex.split(line, comments=True) for line in block.splitlines())):
+            if command[1] != "serve":
+                succeed(*command, cwd=tmp_path, env=env, timeout=600)
+                continue
+            with (
+                Process(tmp_path, *command, f"--listen=127.0.0.1:{port}", env=env),
+                Database(tmp_path / "scraped", "prometheus", [port]) as scraped,
+            ):
+                [by_scrape] = scraped.wait_for(passed)
+        [by_push] = pushed.wait_for(passed)
+    assert (by_push["metric"]["run_id"], by_push["value"][1]) == (by_scrape["metric"]["run_id"], by_scrape["value"][1])
+    assert (tmp_path / "report.html").exists() and (tmp_path / "grafana/alerts.yml").exists()

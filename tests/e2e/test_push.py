@@ -1,5 +1,6 @@
 """`push` exits 0 only if the receiver accepted everything."""
 
+import subprocess
 import time
 
 import logs
@@ -161,3 +162,46 @@ def test_rejected_spans_fail_the_push():
     with Grpc(b"", partial(5)) as receiver:
         done = push(receiver, SKEWED, "--traces")
     assert done.returncode == 3 and "rejected 5" in done.stderr
+
+
+def test_each_run_is_an_instance_of_its_own_and_resource_attributes_are_decoded(tmp_path):
+    (tmp_path / "log.jsonl").write_bytes(logs.lopsided(1.8e9, 10) + logs.lopsided(1.8e9 + 1, 10))
+    variables = {"OTEL_RESOURCE_ATTRIBUTES": "team=a%2Cb%20c,service.instance.id=runner", "OTEL_SERVICE_NAME": "1%25"}
+    with Http() as receiver:
+        assert run(SLOTSCOPE, "push", f"--otlp-endpoint={receiver.url}", tmp_path, env=variables).returncode == 0
+    resources = [request.resource_metrics[0].resource.attributes for request in receiver.requests]
+    resources = [{pair.key: pair.value.string_value for pair in resource} for resource in resources]
+    assert len({resource["service.instance.id"] for resource in resources}) == 2
+    assert (resources[0]["team"], resources[0]["service.name"]) == ("a,b c", "1%25")
+
+
+def test_nothing_is_sent_when_the_sdk_is_disabled():
+    with Http() as receiver:
+        done = run(
+            SLOTSCOPE, "push", f"--otlp-endpoint={receiver.url}", "--traces", SKEWED, env={"OTEL_SDK_DISABLED": "true"}
+        )
+    assert (done.returncode, receiver.requests) == (0, []) and "OTEL_SDK_DISABLED" in done.stderr
+
+
+@pytest.mark.parametrize("kind", [Http, Grpc])
+def test_a_timeout_of_zero_is_no_limit(kind):
+    with kind(SILENCE) as receiver, pytest.raises(subprocess.TimeoutExpired):
+        env = {"OTEL_EXPORTER_OTLP_TIMEOUT": "0"}
+        run(
+            SLOTSCOPE,
+            "push",
+            f"--otlp-endpoint={receiver.url}",
+            f"--protocol={kind.protocol}",
+            SKEWED,
+            env=env,
+            timeout=11,
+        )
+
+
+def test_the_largest_labels_and_ids_fit_what_a_grpc_receiver_takes(tmp_path):
+    long_ids = (logs.attempt(f"{n}{'t' * 9000}", "gw0", 1.8e9 + n, 1.8e9 + n + 1) for n in range(1200))
+    (tmp_path / "log.jsonl").write_bytes(logs.session(long_ids))
+    (tmp_path / "more.jsonl").write_bytes(b"".join(logs.lopsided(1.7e9 + n, 10) for n in range(20)))
+    with Grpc() as receiver:
+        done = push(receiver, tmp_path, "--traces", *(f"--label=l{n}={'x' * 1024}" for n in range(16)))
+    assert done.returncode == 0, done.stderr

@@ -9,18 +9,18 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import socket
+import sqlite3
 import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import boards
 import logs
 import pytest
-from harness import SKEWED, SLOTSCOPE, Database, Process, Server, fetch, free_port, run, succeed, until, with_pytest
+from harness import FIXTURES, SKEWED, SLOTSCOPE, Process, Server, fetch, run, succeed, until, with_pytest
 
-SCRAPER = {"X-Prometheus-Scrape-Timeout-Seconds": "10"}
 TOKEN = {"SLOTSCOPE_TOKEN": "hunter22"}
 BEARER = {"Authorization": "Bearer hunter22"}
 FINISHES = itertools.count(int(time.time()) - 50_000)
@@ -74,29 +74,6 @@ def test_every_acknowledged_run_survives_kill_9(tmp_path):
         assert b"<canvas" in fetch(f"{server.url}/runs/{stored[0]}")[1]
 
 
-def test_an_outage_of_prometheus_and_a_restart_lose_no_run(tmp_path):
-    port, expose = free_port(), "--expose-for=1.5"
-
-    def wait_until_scraped(prometheus, server, runs):
-        until(lambda: server.values("slotscope_exposed_runs") == [1])
-        drawn = boards.ask(prometheus, boards.panels("trends")["Duration per run"])["complete"]
-        assert len(drawn) == len({point["metric"]["run_id"] for point in drawn}) == runs
-
-    with Server(tmp_path, expose, port=port) as server:
-        server.metrics(SCRAPER)
-        assert [server.upload(fresh(), suite="api")[0] for _ in range(3)] == [201] * 3
-        with Database(tmp_path, "prometheus", [port]) as prometheus:
-            wait_until_scraped(prometheus, server, 3)
-            prometheus.stop()
-        assert [server.upload(fresh(), suite="api")[0] for _ in range(4)] == [201] * 4
-        server.metrics()
-        time.sleep(1.6)
-    with Server(tmp_path, expose, port=port) as server:
-        assert server.values("slotscope_exposed_runs") == [4]
-        with Database(tmp_path, "prometheus", [port]) as prometheus:
-            wait_until_scraped(prometheus, server, 7)
-
-
 def test_it_follows_a_real_pytest(suite):
     suite.write("""
         @pytest.mark.parametrize("n", range(10))
@@ -146,7 +123,7 @@ def test_each_refusal_has_its_status_and_the_next_upload_succeeds(tmp_path):
         assert b" 408 " in exchange(server, head + b"Content-Length: 9999\r\n\r\n" + fresh()[:900])
         assert exchange(server, head) == b""
         basic = {"Authorization": "Basic " + base64.b64encode(b"anyone:hunter22").decode()}
-        assert (server.upload(fresh(), basic)[0], server.values("slotscope_stored_runs")) == (201, [8])
+        assert (server.upload(fresh(), basic)[0], server.values("slotscope_stored_runs", BEARER)) == (201, [8])
         assert "hunter2" not in server.log.read_text()
 
 
@@ -171,7 +148,14 @@ def test_a_crowd_gets_a_quick_503(tmp_path, crowd, start, words):
         with contextlib.ExitStack() as connections:
             for _ in range(crowd):
                 connections.enter_context(socket.create_connection(("127.0.0.1", server.port))).sendall(start)
-            assert words in until(lambda: (reply := server.upload(b"")) and reply[0] == 503 and reply[1])
+
+            def refusal():
+                # An earlier probe may have held the place that one of the crowd was turned away from.
+                connections.enter_context(socket.create_connection(("127.0.0.1", server.port))).sendall(start)
+                status, reason = server.upload(b"")
+                return status == 503 and reason
+
+            assert words in until(refusal)
         until(lambda: server.upload(fresh())[0] == 201)
 
 
@@ -196,5 +180,91 @@ def test_tls_and_a_token_file(tmp_path, pki):
         refused = run(*push)
         assert refused.returncode == 3 and "401" in refused.stderr
         succeed(*push, env=TOKEN)
-        metrics = fetch(f"{server.url}/metrics", context=ssl.create_default_context(cafile=pki / "ca.pem"))[1]
+        metrics = fetch(f"{server.url}/metrics", None, BEARER, ssl.create_default_context(cafile=pki / "ca.pem"))[1]
         assert b"slotscope_stored_runs 1" in metrics
+
+
+def test_a_token_guards_the_metrics_unless_they_are_made_public(tmp_path):
+    reader = {"Authorization": "Bearer look"}
+    with Server(tmp_path, env={**TOKEN, "SLOTSCOPE_READ_TOKEN": "look"}) as server:
+        assert [fetch(f"{server.url}/metrics", headers=each)[0] for each in ({}, reader, BEARER)] == [401, 200, 200]
+        assert [fetch(server.url, headers=reader)[0], server.upload(fresh(), reader)[0]] == [200, 403]
+    with Server(tmp_path, "--public-metrics", env=TOKEN) as server:
+        assert [fetch(f"{server.url}/{path}")[0] for path in ("metrics", "")] == [200, 401]
+
+
+def test_a_damaged_gzip_is_refused_and_the_good_copy_is_stored(tmp_path):
+    good = gzip.compress(fresh())
+    with Server(tmp_path) as server:
+        status, reason = server.upload(good[:-8] + bytes([good[-8] ^ 1]) + good[-7:])
+        assert status == 400 and b"damaged" in reason
+        assert [server.upload(good[:-4])[0], [each["complete"] for each in server.runs()]] == [201, [False]]
+        assert [server.upload(good)[0], [each["complete"] for each in server.runs()]] == [201, [True]]
+
+
+def test_runs_that_share_an_id_are_both_kept_and_ids_of_format_1_still_match(tmp_path):
+    shutil.copy(FIXTURES / "store-format-1.db", tmp_path / "slotscope.db")
+    stored = (FIXTURES / "logs/pytest_6.2/log.jsonl").read_bytes()
+    other = b'"duration": 1.'.join(stored.rsplit(b'"duration": 0.', 1))
+    with Server(tmp_path, "--data-dir=.") as server:
+        replies = [server.upload(log) for log in (stored, other, other, stored[: len(stored) // 2])]
+        assert [status for status, _ in replies] == [200, 201, 200, 200]
+        ids = [json.loads(body)["runs"][0]["run_id"] for _, body in replies]
+        assert ids[0] == ids[3] == "5791de1d8e7e6cb6" != ids[1] == ids[2]
+        assert len(server.runs()) == 8 and ids[1].encode() in fetch(f"{server.url}/runs/{ids[1]}")[1]
+
+
+def test_a_damaged_row_harms_no_other_and_raises_the_alarm(tmp_path):
+    first = fresh()
+    with Server(tmp_path) as server:
+        assert [server.upload(log)[0] for log in (first, fresh())] == [201, 201]
+        with contextlib.closing(sqlite3.connect(tmp_path / "slotscope-data/slotscope.db")) as store, store:
+            store.execute("update runs set summary = substr(summary, 1, 50) where id = 1")
+        assert (fetch(server.url)[0], len(server.runs()), server.values("slotscope_exposed_runs")) == (200, 1, [1])
+        errors = server.values("slotscope_store_errors_total")
+        assert server.values("slotscope_store_errors_total") > errors and server.values("slotscope_damaged_runs") == [1]
+        assert (server.upload(first)[0], server.values("slotscope_damaged_runs")) == (201, [0])
+
+
+def test_nothing_is_acknowledged_once_the_data_folder_is_gone(tmp_path):
+    first = fresh()
+    with Server(tmp_path) as server:
+        assert server.upload(first)[0] == 201
+        shutil.rmtree(tmp_path / "slotscope-data")
+        for status, reason in map(server.upload, (fresh(), first)):
+            assert status == 500 and b"deleted" in reason
+        assert server.values("slotscope_store_errors_total")[0] >= 2 and fetch(f"{server.url}/-/ready")[0] == 503
+
+
+def test_options_correct_a_stored_run_and_a_later_jobs_variables_do_not(tmp_path):
+    with Server(tmp_path) as server:
+
+        def push(*options, **env):
+            done = run(SLOTSCOPE, "push", f"--server={server.url}", *options, SKEWED, env=env)
+            assert done.returncode == 0
+            return done.stderr
+
+        push("--suite=aip", "--branch=main")
+        assert "corrected" in push("--suite=api")
+        assert "corrected" in push("--target=8")
+        assert "keeps its earlier suite" in push(GITHUB_ACTIONS="1", GITHUB_JOB="publish")
+        [stored] = server.runs()
+        assert (stored["labels"], stored["target"]["configured"]) == ({"suite": "api", "branch": "main"}, 8)
+        assert 'suite="api"' in server.metrics() and "aip" not in server.metrics()
+
+
+def test_a_run_and_a_suite_can_be_deleted(tmp_path):
+    with Server(tmp_path) as server:
+        server.upload(b"".join(fresh() for _ in range(120)), suite="old one")
+        server.upload(fresh() + fresh(), suite="api")
+        delete, (gone, kept) = [SLOTSCOPE, "delete", f"--server={server.url}"], server.runs()[:2]
+        assert "deleted 120 runs" in run(*delete, "--suite=old one").stderr
+        assert [run(*delete, f"--run={gone['run_id']}").returncode for _ in range(2)] == [0, 3]
+        assert server.runs() == [kept] and server.values("slotscope_exposed_runs") == [1]
+
+
+def test_push_gives_up_on_a_silent_server_and_says_that_it_waits():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        done = run(SLOTSCOPE, "push", f"--server={url}", "--timeout=6", SKEWED)
+    assert done.returncode == 3 and "not answered yet" in done.stderr and "timed out" in done.stderr

@@ -9,7 +9,7 @@ use crate::support::*;
 
 const OF_RUNS: [&str; 5] = ["suite", "run_id", "branch", "build", "shard"];
 /// Prometheus adds the first two; the queries make the others.
-const ADDED: [&str; 4] = ["instance", "le", "finished", "name"];
+const ADDED: [&str; 5] = ["job", "instance", "le", "finished", "name"];
 
 fn boards() -> Vec<Value> {
     let folder = tempfile::tempdir().unwrap();
@@ -31,6 +31,10 @@ struct AgainstTable;
 impl AgainstTable {
     fn selector(selector: &VectorSelector) -> Result<(), String> {
         let name = selector.name.as_deref().unwrap_or_default();
+        // Prometheus makes this one itself.
+        if name == "up" {
+            return Ok(());
+        }
         let named = |metric: &&slotscope::metrics::Definition| {
             Some(metric.name) == if metric.kind == Kind::Histogram { name.strip_suffix("_bucket") } else { Some(name) }
         };

@@ -12,7 +12,11 @@ fn compress(kind: &str, text: &[u8]) -> Vec<u8> {
         "gzip" => Box::new(flate2::write::GzEncoder::new(&mut packed, Default::default())),
         "bzip2" => Box::new(bzip2::write::BzEncoder::new(&mut packed, Default::default())),
         "xz" => Box::new(liblzma::write::XzEncoder::new(&mut packed, 1)),
-        _ => Box::new(zstd::Encoder::new(&mut packed, 1).unwrap().auto_finish()),
+        _ => {
+            let mut encoder = zstd::Encoder::new(&mut packed, 1).unwrap();
+            encoder.include_checksum(true).unwrap();
+            Box::new(encoder.auto_finish())
+        }
     };
     encoder.write_all(text).unwrap();
     drop(encoder);
@@ -52,6 +56,37 @@ fn compressed_logs_may_have_several_members_or_be_cut() {
         assert_eq!(read(&members), read(&log), "{kind}");
         let cut = read(&members[..members.len() * 2 / 3]);
         assert!(cut.repairs.cut && cut.exit_status.is_none() && (20..40).contains(&cut.attempts.len()), "{kind}");
+    }
+}
+
+#[test]
+fn no_flipped_bit_gives_a_complete_run_with_other_figures() {
+    let (log, mut random) = (bytes("serial"), fastrand::Rng::with_seed(1));
+    for kind in ["gzip", "bzip2", "xz", "zstd"] {
+        let (packed, mut refused) = (compress(kind, &log), 0);
+        for at in 0..packed.len() {
+            let mut damaged = packed.clone();
+            damaged[at] ^= 1 << random.u8(..8);
+            match slotscope::ingest::Reader::default().read(&damaged[..], std::time::UNIX_EPOCH) {
+                Ok(runs) if runs.iter().any(|run| run.exit_status.is_some()) => {
+                    assert_eq!(runs, [read(&log)], "{kind}")
+                }
+                Ok(_) => {}
+                Err(error) => refused += usize::from(error.to_string().contains("damaged")),
+            }
+        }
+        assert!(refused > packed.len() / 2, "{kind}: {refused} of {}", packed.len());
+    }
+}
+
+#[test]
+fn a_run_is_finished_only_once_a_checksum_has_vouched_for_it() {
+    for kind in ["gzip", "bzip2", "xz", "zstd"] {
+        let [first, second] = ["serial", "xdist_load"].map(|case| compress(kind, &bytes(case)));
+        let runs = read_all([&first, &second[..second.len() - 2]].concat());
+        assert_eq!(runs[0], read(&first), "{kind}");
+        assert_eq!((runs[1].attempts.len(), runs[1].exit_status, runs[1].repairs.cut), (40, None, true), "{kind}");
+        assert_eq!(read([&first[..], &[0; 512]].concat()), read(&first), "{kind}, padded with zeros");
     }
 }
 

@@ -26,7 +26,7 @@ fn verdicts() {
         ("xdist_more_workers_than_tests", "--target 6", "long_tail"),
         ("xdist_load", "--target 2", "target_too_low"),
         ("cooperative", "", "unknown_target"),
-        ("pytest_7.2", "", "no_times"),
+        ("pytest_7.2", "--collected 6", "no_times"),
         ("no_tests", "", "no_tests"),
         ("sigkill_serial", "", "incomplete"),
     ] {

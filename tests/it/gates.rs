@@ -74,7 +74,7 @@ fn a_gate_that_cannot_be_judged_never_passes() {
         ("xdist_load", "--min-utilization 0.5 --idle-ceiling 9", 2, "plain reportlog"),
         ("xdist_load", "--min-utilization 0.5 --target 1", 2, "raise --target"),
         ("cooperative", "--min-utilization 0.5", 2, "pass --target"),
-        ("pytest_6.2", "--max-underfill 9", 2, "7.3"),
+        ("pytest_6.2", "--max-underfill 9 --collected 6", 2, "7.3"),
         ("hung_test_killed_n2", "--min-utilization 0.5", 2, "incomplete"),
         ("no_tests", "--min-utilization 0", 2, "no test"),
     ] {

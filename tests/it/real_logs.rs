@@ -60,7 +60,10 @@ fn runs_that_stopped_early_are_incomplete() {
         ("sigint_xdist", Some(Incomplete::Interrupted)),
         ("pytest_exit", Some(Incomplete::Interrupted)),
         ("collection_mismatch_xdist", Some(Incomplete::CollectionErrors)),
+        ("xdist_crash_no_restart", Some(Incomplete::GapsInCollection(1))),
         ("xdist_crash_exit", None),
+        ("xdist_crash_in_setup", None),
+        ("keep_duplicates", None),
         ("rerun_old_serial", None),
         ("no_tests", None),
     ] {
@@ -159,4 +162,39 @@ fn a_report_renamed_in_any_phase_goes_on_with_its_attempt() {
         assert_eq!((figures.collected, figures.target.slots, figures.incomplete), (2, 1, None), "{renamed:?}");
         assert_eq!(Vec::from_iter(figures.attempts), [(Outcome::Passed, 2)], "{renamed:?}");
     }
+}
+
+#[test]
+fn a_plain_log_that_may_lack_tests_is_incomplete_unless_their_number_is_given() {
+    let numbered = |place: u32| {
+        attempt(&format!("t{place}"), "gw0", place.into(), f64::from(place) + 1.0).map(|mut report| {
+            report["item_index"] = place.into();
+            report
+        })
+    };
+    let crash = json!({
+        "$report_type": "TestReport", "nodeid": "t1", "when": "???", "outcome": "failed", "node": "<WorkerController gw0>",
+    });
+    for (log, tests, want) in [
+        (session([0, 1, 4].into_iter().flat_map(numbered)).into_bytes(), 3, Incomplete::GapsInCollection(2)),
+        (session(numbered(0).into_iter().chain([crash])).into_bytes(), 2, Incomplete::WorkerNotReplaced),
+        (bytes("maxfail_serial"), 2, Incomplete::StopsAtFailure),
+    ] {
+        assert_eq!(figures(&log).incomplete, Some(want));
+        assert_eq!(slotscope("check --min-utilization 0 -", &log).status, 2, "{want:?}");
+        assert_eq!(slotscope(&format!("check --min-utilization 0 --collected {tests} -"), &log).status, 0, "{want:?}");
+    }
+}
+
+#[test]
+fn runs_without_timestamps_that_begin_alike_stay_two_runs() {
+    let first = String::from_utf8(bytes("pytest_6.2")).unwrap();
+    let (before, after) = first.rsplit_once("\"duration\": 0.").unwrap();
+    let second = format!("{before}\"duration\": 1.{after}");
+    let cut_copy = &first[..=first[..first.len() / 2].rfind('\n').unwrap()];
+    let reports = slotscope("report --format json -", [&first, &second, cut_copy, &second].concat()).json();
+    let ids: Vec<_> = reports.iter().map(|report| report["run_id"].as_str().unwrap()).collect();
+    // The id that 0.1.0 gave, and stored.
+    assert_eq!([ids[0], ids[2]], ["5791de1d8e7e6cb6"; 2]);
+    assert!(ids[1] != ids[0] && ids[1] == ids[3]);
 }

@@ -6,6 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use foldhash::HashMap;
+
 use super::schedulers::{Queue, Scheduler};
 use super::workload::{Job, Workload};
 use crate::engine::fixtures::Work;
@@ -33,8 +35,9 @@ struct Worker {
     started: f64,
     /// What the running job has left to wait, once it has had its CPU time.
     wait: f64,
-    /// The shared fixtures that are set up.
-    live: Vec<u32>,
+    /// The shared fixtures that are set up, one of a family at most: by family, and the families by scope.
+    live: HashMap<u32, u32>,
+    families: [Vec<u32>; 4],
 }
 
 /// Workers by when they are due. A float that is not negative sorts as its bits do.
@@ -110,15 +113,14 @@ impl Worker {
     #[inline]
     fn begin(&mut self, workload: &Workload, job: &Job, next: Option<&Job>) -> Work {
         let mut work = job.work;
-        for &fixture in workload.needs(job) {
-            if !self.live.contains(&fixture) {
-                let family = |fixture: u32| workload.fixtures[fixture as usize].family;
-                for replaced in self.live.extract_if(.., |&mut other| family(other) == family(fixture)) {
-                    work = work.plus(workload.fixtures[replaced as usize].teardown, 1.0);
-                }
-                self.live.push(fixture);
-                work = work.plus(workload.fixtures[fixture as usize].setup, 1.0);
+        for &number in workload.needs(job) {
+            let fixture = &workload.fixtures[number as usize];
+            match self.live.insert(fixture.family, number) {
+                Some(held) if held == number => continue,
+                Some(replaced) => work = work.plus(workload.fixtures[replaced as usize].teardown, 1.0),
+                None => self.families[fixture.scope as usize].push(fixture.family),
             }
+            work = work.plus(fixture.setup, 1.0);
         }
         let leaving = match next {
             None => Scope::Session,
@@ -126,7 +128,8 @@ impl Worker {
             Some(next) if next.class != job.class => Scope::Class,
             Some(_) => return work,
         };
-        for fixture in self.live.extract_if(.., |&mut fixture| workload.fixtures[fixture as usize].scope <= leaving) {
+        let ending = self.families[..=leaving as usize].iter_mut().flat_map(|families| families.drain(..));
+        for fixture in ending.filter_map(|family| self.live.remove(&family)) {
             work = work.plus(workload.fixtures[fixture as usize].teardown, 1.0);
         }
         work

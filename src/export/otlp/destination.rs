@@ -13,6 +13,8 @@ use crate::export::client::{PushError, Tls, below, client, http_url, quoted};
 
 /// How long a receiver may put an export off with `Retry-After`, whatever the timeout.
 const THROTTLED: Duration = Duration::from_secs(90);
+/// What a timeout of 0 stands for.
+const NO_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -40,6 +42,11 @@ pub struct Destination {
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(format!("OTEL_EXPORTER_OTLP_{name}")).ok().filter(|value| !value.is_empty())
+}
+
+/// Whether the environment has turned OpenTelemetry off.
+pub fn is_disabled() -> bool {
+    std::env::var("OTEL_SDK_DISABLED").is_ok_and(|value| value.trim().eq_ignore_ascii_case("true"))
 }
 
 impl Otlp {
@@ -90,12 +97,10 @@ impl Otlp {
             protocol,
             endpoint,
             tls: Tls { authority: pem("CERTIFICATE")?, identity },
-            timeout: Duration::from_millis(
-                setting("TIMEOUT")
-                    .and_then(|millis| millis.parse().ok())
-                    .filter(|&millis| millis > 0)
-                    .unwrap_or(10_000),
-            ),
+            timeout: match setting("TIMEOUT").and_then(|millis| millis.parse().ok()).unwrap_or(10_000) {
+                0 => NO_LIMIT,
+                millis => Duration::from_millis(millis).min(NO_LIMIT),
+            },
             secrets: secrets(&setting("HEADERS").unwrap_or_default()),
             replies: Replies::default(),
         })

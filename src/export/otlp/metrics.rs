@@ -22,9 +22,6 @@ use crate::export::client::PushError;
 use crate::metrics::{Identity, Metric, RUN, Series, Value};
 use crate::model::Summary;
 
-/// The SDK folds an instrument's points into one past 2,000 attribute sets, and a run has up to eight.
-const RUNS_PER_REQUEST: usize = 100;
-
 pub struct MetricSender {
     destination: Destination,
     exporter: MetricExporter,
@@ -43,12 +40,10 @@ impl MetricSender {
 
     /// Sends the runs, and returns the receiver's warnings.
     pub async fn send(&self, runs: &[Summary], identity: Identity) -> Result<Vec<String>, PushError> {
-        let series = identity.series(runs);
         let mut warnings = Vec::new();
-        for batch in
-            series.chunk_by(|(a, _), (b, _)| a.labels == b.labels).flat_map(|same| same.chunks(RUNS_PER_REQUEST))
-        {
-            let metrics = collect(batch, resource(&batch[0].0.labels, identity));
+        // Each run has a resource of its own, and the exporter sends one resource a request.
+        for series @ (run, _) in &identity.series(runs) {
+            let metrics = collect(series, resource(&run.run_id, &run.labels, identity));
             warnings.extend(self.destination.deliver(async { self.exporter.export(&metrics?).await }).await?);
         }
         Ok(warnings)
@@ -57,14 +52,14 @@ impl MetricSender {
 
 /// Passes samples through the SDK, which alone can build the exporter's input.
 fn collect(
-    series: &[Series<Summary>],
+    series: &Series<Summary>,
     resource: Resource,
 ) -> Result<ResourceMetrics, opentelemetry_sdk::error::OTelSdkError> {
     let reader = SharedReader(Arc::new(ManualReader::builder().with_temporality(Temporality::Cumulative).build()));
     let provider = SdkMeterProvider::builder()
         .with_reader(reader.clone())
         .with_resource(resource)
-        .with_view(buckets(series))
+        .with_view(buckets(series.0))
         .build();
     let meter = provider.meter_with_scope(scope());
     RUN.iter().for_each(|metric| record(&meter, metric, series));
@@ -73,8 +68,8 @@ fn collect(
 }
 
 /// Gives each histogram its bounds, and no minimum or maximum, which the figures do not keep.
-fn buckets(series: &[Series<Summary>]) -> impl Fn(&Instrument) -> Option<Stream> + use<> {
-    let bounds = |metric: &Metric<Summary>| match series.iter().flat_map(|(run, _)| (metric.read)(run)).next()?.value {
+fn buckets(run: &Summary) -> impl Fn(&Instrument) -> Option<Stream> + use<> {
+    let bounds = |metric: &Metric<Summary>| match (metric.read)(run).first()?.value {
         Value::Histogram(values) => {
             Some((metric.about.name, values.buckets.iter().filter_map(|bucket| bucket.le).collect()))
         }
@@ -90,10 +85,10 @@ fn buckets(series: &[Series<Summary>]) -> impl Fn(&Instrument) -> Option<Stream>
     }
 }
 
-fn record(meter: &Meter, metric: &Metric<Summary>, series: &[Series<Summary>]) {
+fn record(meter: &Meter, metric: &Metric<Summary>, (run, labels): &Series<Summary>) {
     let about = &metric.about;
     let (mut gauge, mut histogram) = (None, None);
-    for (labels, value) in series.iter().flat_map(|(run, labels)| metric.samples(run, labels)) {
+    for (labels, value) in metric.samples(run, labels) {
         let attributes: Vec<_> = labels.map(|(name, value)| KeyValue::new(name.to_owned(), value.to_owned())).collect();
         match value {
             Value::Number(number) => gauge

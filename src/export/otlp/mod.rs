@@ -9,6 +9,6 @@ mod reply;
 mod resource;
 mod traces;
 
-pub use destination::{Otlp, Protocol};
+pub use destination::{Otlp, Protocol, is_disabled};
 pub use metrics::MetricSender;
 pub use traces::TraceSender;

@@ -49,7 +49,7 @@ impl TraceSender {
     /// Sends a timed run with at most `max_attempts` of its attempts, and returns the receiver's warnings.
     /// Spans go straight to the exporter: the SDK's batch processor drops what its queue cannot hold.
     pub async fn send(&mut self, run: &Run, figures: &Figures, max_attempts: usize) -> Result<Vec<String>, PushError> {
-        self.exporter.set_resource(&resource(&run.labels, Identity::PerRun));
+        self.exporter.set_resource(&resource(&run.id, &run.labels, Identity::PerRun));
         let trace = Trace {
             run,
             id: self.parent.as_ref().map_or(TraceId::from_bytes(hash(run, "trace")), SpanContext::trace_id),

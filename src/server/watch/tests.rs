@@ -22,18 +22,7 @@ struct Bench {
 impl Bench {
     fn watching(pattern: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let config = Config {
-            paths: vec![folder.path().join(pattern)],
-            reader: Default::default(),
-            durable: false,
-            identity: Default::default(),
-            expose_for: MINUTE,
-            abandon_after: 30 * MINUTE,
-            client_timeout: MINUTE,
-            max_upload_bytes: 0,
-            token: None,
-            tls: None,
-        };
+        let config = Config { paths: vec![folder.path().join(pattern)], ..Config::for_tests() };
         let state = State::new(config, Store::open(None, 1 << 20).unwrap(), true);
         // The time at which the fixtures were recorded.
         Self {
@@ -60,11 +49,11 @@ impl Bench {
     /// How many attempts each run in progress has finished; and the attempts of each stored run, negative if incomplete.
     fn poll(&mut self) -> (Vec<u32>, Vec<i64>) {
         self.watcher.poll(&self.state, self.now, true, || false);
-        let stored = lock(&self.state.store).recent(None, None, 10).unwrap();
+        let stored = self.state.with_store(|store| store.recent(None, None, 10)).unwrap().runs;
         let size = |figures: &crate::model::Figures| {
             i64::from(figures.attempt_count()) * if figures.incomplete.is_some() { -1 } else { 1 }
         };
-        let mut stored: Vec<_> = stored.iter().map(|(_, run)| size(&run.figures)).collect();
+        let mut stored: Vec<_> = stored.iter().map(|run| size(&run.figures)).collect();
         stored.sort_unstable();
         (self.state.live().iter().map(|live| live.progress.finished).collect(), stored)
     }
@@ -81,7 +70,8 @@ fn half_written_lines_wait_for_their_ends() {
     }
     bench.write("log.jsonl", true, &FIRST[70_000..]);
     assert_eq!(bench.poll(), (vec![], vec![40]));
-    assert_eq!(lock(&bench.state.store).recent(None, None, 1).unwrap()[0].1.figures.repairs, Default::default());
+    let stored = bench.state.with_store(|store| store.recent(None, None, 1)).unwrap().runs;
+    assert_eq!(stored[0].figures.repairs, Default::default());
 }
 
 #[test]
@@ -157,17 +147,96 @@ fn with_no_writer_in_sight_a_run_is_given_up_late_and_can_still_be_completed() {
     assert_eq!(bench.poll(), (vec![], vec![40]));
 }
 
+fn compress(kind: &str, text: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::new();
+    let mut encoder: Box<dyn Write> = match kind {
+        "gzip" => Box::new(flate2::write::GzEncoder::new(&mut packed, Default::default())),
+        "bzip2" => Box::new(bzip2::write::BzEncoder::new(&mut packed, Default::default())),
+        "xz" => Box::new(liblzma::write::XzEncoder::new(&mut packed, 1)),
+        _ => Box::new(zstd::Encoder::new(&mut packed, 1).unwrap().auto_finish()),
+    };
+    text.chunks(10_000).try_for_each(|piece| encoder.write_all(piece).and_then(|()| encoder.flush())).unwrap();
+    drop(encoder);
+    packed
+}
+
 #[test]
-fn a_compressed_log_can_be_followed_as_it_grows() {
-    let mut bench = Bench::watching("*.gz");
-    let mut packed = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    for piece in FIRST.chunks(25_000) {
-        packed.write_all(piece).and_then(|()| packed.flush()).unwrap();
-        bench.write("log.jsonl.gz", true, &std::mem::take(packed.get_mut()));
-        let (live, stored) = bench.poll();
-        assert!(live.len() == 1 && stored.is_empty() || live.is_empty() && stored == [40] && piece.len() < 25_000);
+fn a_compressed_log_is_followed_as_it_grows_and_is_stored_once_its_checksum_is_in() {
+    for kind in ["gzip", "bzip2", "xz", "zstd"] {
+        let (mut bench, packed) = (Bench::watching("log"), compress(kind, FIRST));
+        let (most, last) = packed.split_at(packed.len() - 1);
+        for piece in most.chunks(101) {
+            bench.write("log", true, piece);
+            assert_eq!(bench.poll().1, [0; 0], "{kind}");
+        }
+        assert_eq!(bench.poll().0.len(), 1, "{kind}");
+        bench.write("log", true, last);
+        assert_eq!((bench.poll(), lock(&bench.state.health).bad_logs), ((vec![], vec![40]), 0), "{kind}");
     }
+}
+
+#[test]
+fn what_has_been_read_of_a_growing_gzip_is_not_read_again() {
+    let mut bench = Bench::watching("log");
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+    packed.write_all(FIRST).unwrap();
+    let packed = packed.finish().unwrap();
+    bench.write("log", false, &packed[..60_000]);
+    bench.poll();
+    // Reading from the start would now find no gzip at all.
+    bench.write("log", false, &[&[0; 100], &packed[100..]].concat());
     assert_eq!(bench.poll(), (vec![], vec![40]));
+}
+
+#[test]
+fn many_unfinished_logs_hold_few_descriptors_and_are_still_followed() {
+    let mut bench = Bench::watching("");
+    for number in 0..300 {
+        bench.write(&format!("{number:03}.jsonl"), false, &FIRST[..3000]);
+    }
+    assert_eq!(bench.poll().0.len(), 300);
+    assert_eq!(bench.watcher.files.values().filter(|file| file.follower.is_open()).count(), MAX_OPEN);
+    bench.write("299.jsonl", true, &FIRST[3000..]);
+    assert_eq!(bench.poll().1, [40]);
+}
+
+#[test]
+fn a_run_that_was_given_up_does_not_come_back_after_a_restart() {
+    for length in [100, 30_000] {
+        let mut bench = Bench::watching("log.jsonl");
+        let writer = bench.write("log.jsonl", false, &FIRST[..length]);
+        bench.poll();
+        drop(writer);
+        bench.now += 31 * MINUTE;
+        let given_up = bench.poll();
+        (bench.watcher, bench.now) = (Watcher::default(), bench.now - 31 * MINUTE);
+        assert_eq!((given_up.0.len(), given_up.1.len(), bench.poll()), (0, 1, given_up), "{length}");
+    }
+}
+
+#[test]
+fn a_run_whose_sampler_saw_it_die_is_over_at_once() {
+    let mut bench = Bench::watching("log.jsonl");
+    let start = FIRST.split_inclusive(|&byte| byte == b'\n').take(2).flatten().copied();
+    bench.write("log.jsonl", false, &Vec::from_iter(start.chain(*b"{\"$report_type\":\"Died\"}\n")));
+    assert_eq!(bench.poll(), (vec![], vec![-1]));
+}
+
+#[cfg(unix)]
+#[test]
+fn links_that_lead_in_circles_are_followed_once() {
+    let mut bench = Bench::watching("**/*.jsonl");
+    let (names, elsewhere) = (["a", "b", "c[1]"], tempfile::tempdir().unwrap());
+    for name in names {
+        fs::create_dir(bench.path(name)).unwrap();
+        for (link, target) in ["up", "x", "y", "z"].into_iter().zip(["", "a", "b", "c[1]"]) {
+            std::os::unix::fs::symlink(bench.path(target), bench.path(name).join(link)).unwrap();
+        }
+    }
+    bench.write("c[1]/log.jsonl", false, FIRST);
+    fs::write(elsewhere.path().join("log.jsonl"), SECOND).unwrap();
+    std::os::unix::fs::symlink(elsewhere.path(), bench.path("out")).unwrap();
+    assert_eq!((bench.poll(), lock(&bench.state.health).watched_files), ((vec![], vec![40, 40]), 2));
 }
 
 #[test]

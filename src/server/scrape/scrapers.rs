@@ -1,0 +1,114 @@
+//! The scrapers that the server knows, each with its progress.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::progress::{Progress, Receipt};
+use crate::export::text::printable;
+use crate::model::{DAY, WEEK, seconds};
+use crate::store::{Error, Store};
+
+/// Past this many, the one that has been away longest is forgotten.
+const MAX_SCRAPERS: usize = 256;
+/// The most scrapers that can be told apart by their connections alone.
+const MAX_TWINS: usize = 4;
+/// Stands for all requests that do not look like a scraper's, while there is no real one.
+const ANYONE: &str = "anyone";
+/// A scrape that changes nothing else is saved this seldom, in seconds.
+const SAVE_EVERY: f64 = 3600.0;
+
+/// It is saved as JSON, so its shape is part of the store's format.
+#[derive(Serialize, Deserialize)]
+struct Scraper {
+    progress: Progress,
+    /// When it last asked, in seconds since the epoch.
+    seen_at: f64,
+    #[serde(skip)]
+    saved_at: f64,
+}
+
+#[derive(Default)]
+pub struct Scrapers {
+    known: BTreeMap<String, Scraper>,
+    /// The names that open connections hold.
+    held: BTreeSet<String>,
+}
+
+/// Whose progress a request is shown.
+pub struct Viewer {
+    pub progress: Progress,
+    /// The scraper that the scrape counts for. A person who only looks has none.
+    pub name: Option<String>,
+}
+
+impl Scrapers {
+    /// A scraper whose row cannot be read starts anew, which repeats runs and loses none of the last day's.
+    pub fn load(store: &Store) -> Self {
+        let saved = store.scrapers().unwrap_or_default().into_iter();
+        let known = saved.filter_map(|(name, json)| Some((name, serde_json::from_str(&json).ok()?))).collect();
+        Self { known, ..Self::default() }
+    }
+
+    /// Reserves a name for a connection. Replicas behind one address look alike, and are twins: each keeps a name of its
+    /// own for as long as its connection is open. One that reconnects gets the free name that was used last.
+    pub fn hold(&mut self, looks: &str, may_be_new_twin: bool) -> Option<String> {
+        let names = (1..=MAX_TWINS).map(|number| if number == 1 { looks.into() } else { format!("{looks} #{number}") });
+        let free = names.filter(|name| !self.held.contains(name));
+        let free = free.filter(|name| may_be_new_twin || name == looks || self.known.contains_key(name));
+        let seen_at = |name: &String| self.known.get(name).map_or(0.0, |scraper| scraper.seen_at);
+        let name = free.min_by(|a, b| seen_at(b).total_cmp(&seen_at(a)))?;
+        self.held.insert(name.clone());
+        Some(name)
+    }
+
+    pub fn release(&mut self, name: &str) {
+        self.held.remove(name);
+    }
+
+    /// A request with no `name` sees what the latest real scraper would. If there is none, it `counts` as a scrape.
+    pub fn viewer(&mut self, store: &mut Store, name: Option<String>, counts: bool, now: f64) -> Result<Viewer, Error> {
+        let real = self.known.iter().filter(|(name, scraper)| *name != ANYONE && scraper.seen_at > now - seconds(WEEK));
+        if name.is_none()
+            && let Some((_, latest)) = real.max_by(|(_, a), (_, b)| a.seen_at.total_cmp(&b.seen_at))
+        {
+            return Ok(Viewer { progress: latest.progress.clone(), name: None });
+        }
+        let name = name.unwrap_or(ANYONE.into());
+        if !self.known.contains_key(&name) {
+            self.add(store, &name, now)?;
+        }
+        let scraper = self.known.get_mut(&name).expect("it was added above");
+        scraper.seen_at = now;
+        Ok(Viewer { progress: scraper.progress.clone(), name: counts.then_some(name) })
+    }
+
+    fn add(&mut self, store: &mut Store, name: &str, now: f64) -> Result<(), Error> {
+        let progress = Progress::starting_at(store.first_place_for_new_scraper(now - seconds(DAY))?);
+        let absent = self.known.iter().min_by(|(_, a), (_, b)| a.seen_at.total_cmp(&b.seen_at));
+        if let Some(absent) = absent.filter(|_| self.known.len() >= MAX_SCRAPERS).map(|(name, _)| name.clone()) {
+            self.known.remove(&absent);
+            // On a full disk its row stays until the next time.
+            let _ = store.forget_scraper(&absent);
+        }
+        if name != ANYONE {
+            tracing::info!("a new scraper: {}", printable(name));
+        }
+        self.known.insert(name.into(), Scraper { progress, seen_at: now, saved_at: 0.0 });
+        Ok(())
+    }
+
+    /// Takes in that a scrape was read. If saving fails, the progress still holds until the server stops.
+    pub fn confirm(&mut self, store: &mut Store, name: &str, receipt: &Receipt) -> Result<(), Error> {
+        let Some(scraper) = self.known.get_mut(name) else { return Ok(()) };
+        let before = scraper.progress.clone();
+        scraper.progress.confirm(receipt);
+        if scraper.progress == before && receipt.at < scraper.saved_at + SAVE_EVERY {
+            return Ok(());
+        }
+        scraper.saved_at = receipt.at;
+        // What only a person has looked at is still new to the first real scraper.
+        let first_undelivered = (name != ANYONE).then_some(scraper.progress.next);
+        store.save_scraper(name, &serde_json::to_string(scraper)?, first_undelivered)
+    }
+}

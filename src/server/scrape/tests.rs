@@ -1,0 +1,143 @@
+//! Scrapes at chosen times, without a network.
+
+use std::collections::BTreeSet;
+
+use super::*;
+use crate::engine::analyze;
+use crate::ingest::Reader;
+use crate::metrics::Identity;
+use crate::model::{DAY, Summary};
+use crate::server::Config;
+use crate::store::Store;
+
+struct Bench {
+    store: Store,
+    scrapers: Scrapers,
+    config: Config,
+    /// A recorded run, which has every series.
+    model: Summary,
+    now: f64,
+}
+
+impl Bench {
+    fn new(identity: Identity) -> Self {
+        let run = Reader::default().read_file("tests/fixtures/recorded.jsonl").unwrap().remove(0);
+        let (store, config) = (Store::open(None, 0).unwrap(), Config { identity, ..Config::for_tests() });
+        Self { store, scrapers: Scrapers::default(), config, model: analyze(&run).summary, now: now() }
+    }
+
+    fn run(&self, id: impl ToString, age: f64, labels: &[(&str, &str)]) -> Summary {
+        let mut run = Summary { run_id: id.to_string(), ..self.model.clone() };
+        run.figures.finished_at = self.now - age;
+        labels.iter().for_each(|(name, value)| run.labels.set(name, value).unwrap());
+        run
+    }
+
+    fn put(&mut self, id: impl ToString, age: f64, labels: &[(&str, &str)]) {
+        self.store.put(&self.run(id, age, labels), b"").unwrap();
+    }
+
+    /// A scrape that is read, a minute after the last.
+    fn scrape(&mut self, name: Option<&str>) -> Contents {
+        self.now += 60.0;
+        let viewer = self.scrapers.viewer(&mut self.store, name.map(String::from), true, self.now).unwrap();
+        let room = Room::for_runs(self.config.max_samples);
+        let contents = Contents::choose(&mut self.store, &viewer.progress, &self.config, room, self.now).unwrap();
+        if let Some(name) = viewer.name {
+            self.scrapers.confirm(&mut self.store, &name, &contents.receipt).unwrap();
+        }
+        contents
+    }
+
+    fn ids(&mut self, name: Option<&str>) -> Vec<String> {
+        self.scrape(name).runs.into_values().map(|run| run.run_id).collect()
+    }
+
+    fn pass_an_hour(&mut self, name: Option<&str>) -> Vec<String> {
+        (0..60).map(|_| self.ids(name)).last().unwrap()
+    }
+}
+
+#[test]
+fn a_days_backlog_drains_within_an_hour_in_scrapes_of_bounded_size() {
+    let mut bench = Bench::new(Identity::PerRun);
+    (0..1200).for_each(|number| bench.put(number, 0.0, &[]));
+    let mut times = std::collections::HashMap::<_, u32>::new();
+    for minute in 0..60 {
+        bench.put(1200 + minute, 0.0, &[]);
+        let contents = bench.scrape(Some("one"));
+        let mut text = Vec::new();
+        prometheus::write(&mut text, contents.runs.values(), Identity::PerRun).unwrap();
+        assert!(text.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b"pytest")).count() < 5000);
+        contents.runs.into_values().for_each(|run| *times.entry(run.run_id).or_default() += 1);
+    }
+    assert!((0..1250).all(|number| times[&number.to_string()] >= 3));
+}
+
+#[test]
+fn each_scraper_gets_each_run_and_a_person_only_looks() {
+    let mut bench = Bench::new(Identity::PerRun);
+    bench.scrape(Some("absent"));
+    ["a", "b"].into_iter().zip([9.0, 8.0]).for_each(|(id, age)| bench.put(id, age, &[]));
+    bench.scrape(Some("present"));
+    assert_eq!(bench.pass_an_hour(None), ["a", "b"]);
+    assert_eq!(bench.pass_an_hour(Some("present")), ["b"]);
+
+    bench.scrapers = Scrapers::load(&bench.store);
+    assert_eq!(bench.ids(Some("present")), ["b"]);
+    assert_eq!(bench.ids(Some("new today")), ["a", "b"]);
+    bench.now += 30.0 * seconds(DAY);
+    assert_eq!(bench.ids(Some("absent")), ["a", "b"]);
+    assert_eq!(bench.ids(Some("new next month")), ["b"]);
+}
+
+#[test]
+fn the_first_scraper_gets_what_only_people_have_seen_however_late_it_comes() {
+    let mut bench = Bench::new(Identity::PerRun);
+    ["a", "b"].into_iter().zip([9.0, 8.0]).for_each(|(id, age)| bench.put(id, age, &[]));
+    assert_eq!(bench.pass_an_hour(None), ["b"]);
+    bench.now += 30.0 * seconds(DAY);
+    assert_eq!(bench.ids(Some("one")), ["a", "b"]);
+}
+
+#[test]
+fn a_dead_suite_is_published_and_then_leaves() {
+    let mut bench = Bench::new(Identity::PerRun);
+    bench.put("dead", 365.0 * seconds(DAY), &[("suite", "old")]);
+    bench.put("quiet", 6.0 * seconds(DAY), &[("suite", "weekly")]);
+    bench.put("fresh", 0.0, &[]);
+    assert_eq!(bench.ids(Some("one")), ["dead", "quiet", "fresh"]);
+    assert_eq!(bench.pass_an_hour(Some("one")), ["quiet", "fresh"]);
+}
+
+#[test]
+fn latest_only_keeps_the_runs_that_report_keeps() {
+    let mut bench = Bench::new(Identity::LatestOnly);
+    let runs = [
+        bench.run("1", 5.0, &[("os", "linux"), ("build", "2")]),
+        bench.run("2", 9.0, &[("os", "linux"), ("build", "1")]),
+        bench.run("4", 5.0, &[("os", "mac")]),
+        bench.run("3", 5.0, &[("os", "mac")]),
+    ];
+    runs.iter().for_each(|run| bench.store.put(run, b"").unwrap());
+    let reported: Vec<_> = Identity::LatestOnly.series(&runs).iter().map(|(run, _)| run.run_id.clone()).collect();
+    assert_eq!(reported, ["1", "4"]);
+    assert_eq!([bench.ids(Some("one")), bench.pass_an_hour(Some("one"))], [reported.clone(), reported]);
+}
+
+#[test]
+fn latest_only_delivers_every_series_and_counts_those_that_it_has_no_room_to_keep() {
+    let mut bench = Bench::new(Identity::LatestOnly);
+    (0..300).for_each(|number| bench.put(number, 0.0, &[("branch", &number.to_string())]));
+    let seen: BTreeSet<_> = (0..20).flat_map(|_| bench.ids(Some("one"))).collect();
+    let steady = (0..20).map(|_| bench.scrape(Some("one"))).last().unwrap();
+    assert_eq!((seen.len(), steady.runs.len() as u64 + steady.omitted), (300, 300));
+}
+
+#[test]
+fn a_run_that_is_larger_than_a_scrape_does_not_hold_up_the_line() {
+    let mut bench = Bench::new(Identity::PerRun);
+    bench.config.max_samples = 10;
+    ["a", "b"].into_iter().for_each(|id| bench.put(id, 0.0, &[]));
+    assert_eq!(Vec::from_iter((0..7).map(|_| bench.ids(Some("one")).concat())), ["a", "a", "a", "b", "b", "b", ""]);
+}

@@ -1,0 +1,110 @@
+//! The line in which runs wait for scrapers, and how far along it each scraper has come.
+//!
+//! A run joins the end of the line when it is stored, and moves there when it is relabelled or published again.
+
+use std::ops::Range;
+
+use rusqlite::{Params, Row, params};
+
+use super::{Error, RowId, Store, now};
+use crate::model::{WEEK, seconds};
+
+/// A number in the line. None is used twice.
+pub type Place = i64;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Published {
+    pub place: Place,
+    pub row: RowId,
+}
+
+/// Runs of which the newest stands for all.
+#[derive(Clone, Copy)]
+pub enum Grouping {
+    Suite,
+    /// Those that share a [`series_key`](crate::model::Labels::series_key).
+    Series,
+}
+
+impl Grouping {
+    fn column(self) -> &'static str {
+        match self {
+            Self::Suite => "suite",
+            Self::Series => "series",
+        }
+    }
+}
+
+impl Store {
+    /// Moves the runs that meet a condition to the end of the line. The first parameter is the time.
+    pub(super) fn publish(&self, condition: &str, parameters: impl Params) -> Result<usize, Error> {
+        let insert = format!(
+            "INSERT OR REPLACE INTO published (run, at) SELECT id, ?1 FROM runs WHERE {condition} ORDER BY finished"
+        );
+        Ok(self.db.prepare_cached(&insert)?.execute(parameters)?)
+    }
+
+    /// Publishes again the runs that finished in a range of time, and returns their number.
+    pub fn republish(&mut self, finished: Range<f64>, suite: Option<&str>) -> Result<usize, Error> {
+        let condition = "finished >= ?2 AND finished < ?3 AND (?4 IS NULL OR suite = ?4)";
+        self.change(|| self.publish(condition, params![now(), finished.start, finished.end, suite]))
+    }
+
+    /// The first run in line at or after a place.
+    pub fn published_from(&self, place: Place) -> Result<Option<Published>, Error> {
+        let mut query =
+            self.db.prepare_cached("SELECT place, run FROM published WHERE place >= ? ORDER BY place LIMIT 1")?;
+        let published = |row: &Row| Ok(Published { place: row.get(0)?, row: row.get(1)? });
+        Ok(query.query_map([place], published)?.next().transpose()?)
+    }
+
+    /// How many runs are in line at or after a place.
+    pub fn count_published_from(&self, place: Place) -> Result<u64, Error> {
+        Ok(self.rows("SELECT count(*) FROM published WHERE place >= ?", [place])?[0].unsigned_abs())
+    }
+
+    /// Where a new scraper begins: at the first run that was published after `since`, or that no scraper has had.
+    pub fn first_place_for_new_scraper(&self, since: f64) -> Result<Place, Error> {
+        let query = "SELECT min(first_undelivered, coalesce((SELECT min(+place) FROM published WHERE at > ?), first_undelivered))
+                     FROM state";
+        Ok(self.rows(query, [since])?[0])
+    }
+
+    /// One run of each group that is active, the most recently active first. Any other has been quiet for a week.
+    pub fn one_of_each_active(&self, grouping: Grouping) -> Result<Vec<RowId>, Error> {
+        let query = format!(
+            "SELECT id, max(finished) FROM runs INDEXED BY runs_by_group
+             WHERE finished > (SELECT max(finished) FROM runs) - ? GROUP BY {} ORDER BY 2 DESC",
+            grouping.column()
+        );
+        self.rows(&query, [seconds(WEEK)])
+    }
+
+    /// The newest run in a run's group. A tie goes to the greater id, as it does in `report --latest-only`.
+    pub fn newest_like(&self, row: RowId, grouping: Grouping) -> Result<RowId, Error> {
+        let query = format!(
+            "SELECT id FROM runs WHERE {0} = (SELECT {0} FROM runs WHERE id = ?) ORDER BY finished DESC, run_id DESC LIMIT 1",
+            grouping.column()
+        );
+        Ok(self.rows(&query, [row])?.pop().unwrap_or(row))
+    }
+
+    /// Each scraper's name, and its progress as it was saved.
+    pub fn scrapers(&self) -> Result<Vec<(String, String)>, Error> {
+        let mut query = self.db.prepare("SELECT name, progress FROM scrapers")?;
+        Ok(query.query_map([], |row| row.try_into())?.flatten().collect())
+    }
+
+    /// `first_undelivered` is the first place that this scraper has not had, if it counts for all who come later.
+    pub fn save_scraper(&mut self, name: &str, progress: &str, first_undelivered: Option<Place>) -> Result<(), Error> {
+        self.change(|| {
+            self.db.prepare_cached("INSERT OR REPLACE INTO scrapers VALUES (?, ?)")?.execute([name, progress])?;
+            let update = "UPDATE state SET first_undelivered = ?1 WHERE first_undelivered < ?1";
+            Ok(self.db.prepare_cached(update)?.execute([first_undelivered]).map(drop)?)
+        })
+    }
+
+    pub fn forget_scraper(&mut self, name: &str) -> Result<(), Error> {
+        self.change(|| Ok(self.db.execute("DELETE FROM scrapers WHERE name = ?", [name]).map(drop)?))
+    }
+}
