@@ -36,9 +36,7 @@ def test_the_readmes_commands_take_a_real_suite_from_a_fresh_clone_to_prometheus
     succeed(sys.executable, "-m", "venv", tmp_path / "env")
     env = {**BUILDING, "PATH": f"{tmp_path}/env/bin:{os.environ['PATH']}"}
     # toolz's wheel has its tests.
-    succeed("pip", "install", "--target", tmp_path / "packages", "toolz==1.0.0", env=env)
-    (tmp_path / "packages/toolz").rename(tmp_path / "toolz")
-    (tmp_path / "packages/tlz").rename(tmp_path / "tlz")
+    succeed("pip", "install", "--target", tmp_path, "toolz==1.1.0", env=env)
     (tmp_path / "pytest.ini").write_text("[pytest]\ntestpaths = toolz\n")
     [block] = re.findall(r"```sh\n(pip install .*?)```", (tmp_path / "slotscope/README.md").read_text(), re.S)
     port, passed = free_port(), 'pytest_run_attempts{outcome="passed"} > 150 and on (run_id) pytest_run_complete == 1'
