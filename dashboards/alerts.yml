@@ -71,7 +71,7 @@ groups:
       - alert: SlotscopeBacklogStuck
         expr: |-
           slotscope_backlog_runs > 0 and slotscope_backlog_runs >= slotscope_backlog_runs offset 30m
-        for: 30m
+        for: 35m
         labels:
           severity: warning
         annotations:

@@ -103,7 +103,8 @@ def rules() -> str:
         rule(
             "SlotscopeBacklogStuck",
             "slotscope_backlog_runs > 0 and slotscope_backlog_runs >= slotscope_backlog_runs offset 30m",
-            "30m",
+            # Longer than the offset, since a backlog that has just appeared is larger than it was.
+            "35m",
             "Runs reach slotscope faster than they are scraped",
             "{{ $value }} runs wait at {{ $labels.instance }}. Scrape it more often, or raise --max-samples.",
         ),

@@ -7,6 +7,7 @@ const LEAST_RESTART: Nanos = SECOND / 10;
 
 /// `not_started` is how many tests are known to have been collected, and never started.
 pub fn incomplete(run: &Run, not_started: u32) -> Option<Incomplete> {
+    let not_started = not_started.max(run.session.due.map_or(0, |due| due.saturating_sub(last_tries(run) as u32)));
     match run.exit_status {
         None => Some(Incomplete::NoFinish),
         _ if run.repairs.collection_errors > 0 => Some(Incomplete::CollectionErrors),
@@ -17,16 +18,20 @@ pub fn incomplete(run: &Run, not_started: u32) -> Option<Incomplete> {
         // A plain log does not say how many tests were due, so it is searched for signs that some never ran.
         _ => match unfilled_places(run) {
             0 if has_unreplaced_crash(run) => Some(Incomplete::WorkerNotReplaced),
-            0 => stops_at_a_failure(run).then_some(Incomplete::StopsAtFailure),
+            0 if stops_at_a_failure(run) => Some(Incomplete::StopsAtFailure),
+            0 => fails_without_a_failure(run).then_some(Incomplete::UnexplainedFailure),
             count => Some(Incomplete::GapsInCollection(count)),
         },
     }
 }
 
-/// `pytest.exit` can stop a session with any status, but leaves its test unfinished.
+/// `pytest.exit` can stop a session with any status, but leaves its test unfinished. One that failed and logged no
+/// tear-down, as under pytest-isolate, is over.
 fn stopped_in_a_test(run: &Run) -> bool {
     let mut last_is_unfinished = vec![false; run.workers.len()];
-    run.attempts.iter().for_each(|attempt| last_is_unfinished[attempt.worker as usize] = attempt.unfinished);
+    run.attempts
+        .iter()
+        .for_each(|attempt| last_is_unfinished[attempt.worker as usize] = attempt.outcome == Outcome::Unfinished);
     last_is_unfinished.contains(&true)
 }
 
@@ -34,8 +39,7 @@ fn stopped_in_a_test(run: &Run) -> bool {
 fn unfilled_places(run: &Run) -> u32 {
     let places = run.tests.places.iter().max().map_or(0, |&last| last as usize + 1);
     // One id may stand for several collected tests, as it does under `--keep-duplicates`.
-    let last_tries = || run.attempts.iter().filter(|attempt| attempt.outcome != Outcome::Rerun).count();
-    if places > run.tests.len() { places.saturating_sub(run.tests.len().max(last_tries())) as u32 } else { 0 }
+    if places > run.tests.len() { places.saturating_sub(run.tests.len().max(last_tries(run))) as u32 } else { 0 }
 }
 
 /// Whether some crash has no worker of its own that began afterwards. xdist may then have given up on the rest.
@@ -60,4 +64,13 @@ fn stops_at_a_failure(run: &Run) -> bool {
     let is_serial = run.workers.iter().all(|worker| worker.id.is_none());
     let last = run.attempts.last().map(|attempt| attempt.outcome);
     is_serial && run.exit_status == Some(1) && matches!(last, Some(Outcome::Failed | Outcome::Crashed))
+}
+
+/// A plugin has failed the session, and may have stopped it too, as pytest-timeout's `--session-timeout` does.
+fn fails_without_a_failure(run: &Run) -> bool {
+    run.exit_status == Some(1) && !run.attempts.iter().any(|attempt| attempt.outcome >= Outcome::Failed)
+}
+
+fn last_tries(run: &Run) -> usize {
+    run.attempts.iter().filter(|attempt| attempt.outcome != Outcome::Rerun).count()
 }

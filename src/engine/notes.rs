@@ -16,6 +16,9 @@ pub fn incomplete(why: Incomplete) -> String {
         Incomplete::WorkerNotReplaced => {
             format!("no worker took over from one that crashed, so tests may be missing{SETTLE_THE_DOUBT}")
         }
+        Incomplete::UnexplainedFailure => {
+            format!("pytest failed although no test did, so a plugin may have cut it short{SETTLE_THE_DOUBT}")
+        }
         Incomplete::StopsAtFailure => {
             format!("it ends with a failed test, so -x or --maxfail may have cut it short{SETTLE_THE_DOUBT}")
         }

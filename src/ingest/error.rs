@@ -16,6 +16,9 @@ pub enum Error {
     /// The compressed data fails a check, so none of it can be trusted.
     #[error("its compressed data is damaged ({0}); get the file again")]
     Damaged(String),
+    /// The compressed data stops within its first block.
+    #[error("its compressed data breaks off before any text")]
+    CutBeforeText,
     /// The log is past one of the reader's limits.
     #[error("over the limit of {} {}", .0.max, .0.unit)]
     Limit(Limit),

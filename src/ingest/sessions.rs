@@ -256,12 +256,18 @@ impl Sessions {
             last.events.clear();
         }
         self.accept(last)?;
+        // A member that breaks off after a finished run is the beginning of another, which must not vanish.
+        if let Some((cut, draft)) = cut.zip(self.draft.as_ref())
+            && draft.exit_status.is_some()
+            && draft.finish_line <= cut.checked_lines
+        {
+            self.end_run()?;
+            self.draft = Some(Draft::default());
+        }
         self.repairs.cut = stump || cut.is_some();
         self.end_run()?;
         match self.preamble {
-            Some((0, _)) if cut.is_some() => {
-                Err(Error::NotALog("its compressed data breaks off before any text".into()))
-            }
+            Some((0, _)) if cut.is_some() => Err(Error::CutBeforeText),
             Some((_, start)) => Err(not_a_log(&start)),
             None if self.runs == 0 => Err(Error::NotALog("it has records, but no session and no test".into())),
             None => Ok(self.ended.into_iter().map(|ended| ended.into_run(cut)).collect()),

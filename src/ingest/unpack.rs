@@ -135,13 +135,13 @@ impl<B: BufRead> Member<B> {
     }
 }
 
-/// Steps over the zeros that xz and block devices leave after a member. Returns whether anything follows.
+/// Steps over the zeros that xz and block devices leave after a member, and an editor's newline. Returns whether anything follows.
 fn skip_padding(source: &mut impl BufRead) -> io::Result<bool> {
     loop {
         let bytes = source.fill_buf()?;
-        match bytes.iter().take_while(|&&byte| byte == 0).count() {
+        match bytes.iter().take_while(|byte| matches!(byte, 0 | b'\r' | b'\n')).count() {
             0 => return Ok(!bytes.is_empty()),
-            zeros => source.consume(zeros),
+            padding => source.consume(padding),
         }
     }
 }

@@ -95,6 +95,8 @@ pub enum Incomplete {
     WorkerNotReplaced,
     /// A plain log of a serial run ends with a failed test, as it does under `-x`.
     StopsAtFailure,
+    /// A plain log has exit status 1 and no failed test, so a plugin may have stopped the session.
+    UnexplainedFailure,
 }
 
 /// The number of slots that a run is measured against.

@@ -49,6 +49,8 @@ pub struct Session {
     pub collection_end: Option<Nanos>,
     /// How many distinct tests were selected.
     pub selected: Option<u32>,
+    /// How many times tests were due to run, reruns aside: more than `selected` under `--dist each`, or with duplicates.
+    pub due: Option<u32>,
     /// How many xdist workers were started.
     pub workers: Option<u32>,
     /// The value of `--dist`; `no` without xdist.
@@ -75,6 +77,7 @@ impl Session {
             session_start: self.session_start.or(other.session_start),
             collection_end: self.collection_end.or(other.collection_end),
             selected: self.selected.or(other.selected),
+            due: self.due.or(other.due),
             workers: self.workers.or(other.workers),
             dist: self.dist.or(other.dist),
             asyncio_limit: self.asyncio_limit.or(other.asyncio_limit),

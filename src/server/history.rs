@@ -11,8 +11,8 @@ use serde_json::json;
 
 use super::reply::{HTML, JSON, Refusal, blocking};
 use super::routes::Shared;
-use super::state::State;
-use crate::export::html::{self, Overview};
+use super::state::{MAX_PAGES, State};
+use crate::export::html::{self, NoLog, Overview};
 use crate::export::{self, Report};
 use crate::ingest::Reader;
 use crate::model::{Run, Summary};
@@ -77,18 +77,18 @@ pub async fn overview(state: Shared, Query(listing): Query<Listing>) -> Result<R
 pub async fn run(state: Shared, Path(run_id): Path<String>) -> Result<Response, Refusal> {
     on_a_core(state, move |state| {
         let summary = state.with_store(|store| store.summary(&run_id))?;
-        let summary = summary.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no such run"))?;
-        // A log that is damaged is counted, and leaves the page with the figures alone.
+        let summary = summary.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no such run, or it is damaged"))?;
         let read =
             |log: Vec<u8>| Reader { single_threaded: true, ..Reader::default() }.read(&log[..], SystemTime::now());
-        let run = state.with_store(|store| store.log(&run_id)).ok().flatten().and_then(|log| {
-            read(log)
-                .inspect_err(|error| tracing::error!("the log of run {run_id} cannot be read: {error}"))
-                .ok()?
-                .pop()
-        });
+        let run = match state.with_store(|store| store.log(&run_id)).transpose() {
+            None => Err(NoLog::Dropped),
+            Some(log) => log.ok().and_then(|log| read(log).ok()?.pop()).ok_or(NoLog::Damaged),
+        };
+        if matches!(run, Err(NoLog::Damaged)) {
+            state.with_store(|store| store.note_damaged_log(&run_id))?;
+        }
         let report = run.map(|run| Report::new(Run { id: run_id, labels: summary.labels.clone(), ..run }, 1));
-        state.unsent_pages.reply(HTML, html::stored_run(&summary, report.as_ref()))
+        state.unsent_pages.reply(HTML, html::stored_run(&summary, report.as_ref().map_err(|why| *why)))
     })
     .await
 }
@@ -98,6 +98,8 @@ async fn on_a_core(
     state: Shared,
     answer: impl FnOnce(&State) -> Result<Response, Refusal> + Send + 'static,
 ) -> Result<Response, Refusal> {
-    let (_core, shared) = (state.cores.acquire().await, state.0.clone());
+    let busy = |_| Refusal::busy(format!("over the limit of {MAX_PAGES} pages at once"));
+    let _place = state.pages.try_acquire().map_err(busy)?;
+    let (_core, shared) = (state.rendering.acquire().await, state.0.clone());
     blocking(move || answer(&shared)).await
 }

@@ -53,7 +53,12 @@ fn try_to_keep(
 ) -> Result<Option<Kept>, Error> {
     store.check_in_place()?;
     let (run_id, stored) = find(store, run)?;
-    let is_fuller = stored.as_ref().is_none_or(|stored| run.fullness() > stored.fullness);
+    // The recorder corrects a status of 0 if pytest fails after its session, and a follower may have read the log by then.
+    let fails_after_all = |stored: &Summary| stored.figures.exit_status == Some(0) && run.exit_status != Some(0);
+    let is_damaged = store.is_known_to_be_damaged(&run_id)?;
+    let is_fuller = stored.as_ref().is_none_or(|stored| {
+        run.fullness() > stored.fullness || run.fullness() == stored.fullness && (is_damaged || fails_after_all(stored))
+    });
     let may_remeasure =
         corrections.has_options && stored.as_ref().is_some_and(|stored| run.fullness() == stored.fullness);
     if packed.is_none() && (is_fuller || may_remeasure) {

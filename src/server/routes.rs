@@ -57,7 +57,7 @@ async fn guard(state: Shared, Extension(admission): Extension<Admission>, reques
         Ok(()) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     };
-    if !response.status().is_success() {
+    if !response.status().is_success() && need != Need::Nothing {
         *lock(&state.health).refusals.entry(response.status().as_str().into()).or_default() += 1;
     }
     let safeguards = [(header::X_CONTENT_TYPE_OPTIONS, "nosniff"), (header::X_FRAME_OPTIONS, "DENY")];

@@ -16,6 +16,8 @@ use crate::store::{self, Store};
 pub const MAX_UPLOADS: usize = 64;
 /// How many of them may be large. The others wait, once they turn out to be.
 const MAX_LARGE_UPLOADS: usize = 2;
+/// The most requests for pages and lists that may be in progress.
+pub const MAX_PAGES: usize = 32;
 
 /// A followed run that has not ended.
 pub struct InProgress {
@@ -35,8 +37,11 @@ pub struct State {
     pub ready: watch::Sender<bool>,
     pub uploads: Semaphore,
     pub large_uploads: Semaphore,
-    /// Held while parsing or rendering a log, so that a crowd of uploads leaves CPU time for scrapes.
+    /// Held while an upload is parsed, so that a crowd of them leaves CPU time for scrapes.
     pub cores: Semaphore,
+    /// Requests for pages and lists: those in progress, and those being rendered. They never hold up an upload.
+    pub pages: Semaphore,
+    pub rendering: Semaphore,
     /// Held while a scrape is rendered.
     pub scraping: Semaphore,
     /// Scrapes have room of their own, so that pages which nobody reads cannot crowd them out.
@@ -51,6 +56,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl State {
     pub fn new(config: Config, store: Store, on_loopback: bool) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             ready: watch::Sender::new(config.paths.is_empty()),
             config,
@@ -61,7 +67,9 @@ impl State {
             in_progress: Mutex::default(),
             uploads: Semaphore::new(MAX_UPLOADS),
             large_uploads: Semaphore::new(MAX_LARGE_UPLOADS),
-            cores: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from) + 1),
+            cores: Semaphore::new(cores + 1),
+            pages: Semaphore::new(MAX_PAGES),
+            rendering: Semaphore::new(cores),
             scraping: Semaphore::new(1),
             unsent_scrapes: Outbox::default(),
             unsent_pages: Outbox::default(),

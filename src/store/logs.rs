@@ -11,6 +11,22 @@ impl Store {
         Ok(self.db.query_one(query, [run_id], |row| row.get(0)).optional()?)
     }
 
+    /// Counts a run as damaged until it is stored again.
+    pub fn note_damaged_log(&mut self, run_id: &str) -> Result<(), Error> {
+        if self
+            .rows("SELECT id FROM runs WHERE run_id = ?", [run_id])?
+            .pop()
+            .is_some_and(|row| self.damaged.insert(row))
+        {
+            tracing::error!("the log of run {run_id} is damaged in the store; push the run again, or delete it");
+        }
+        Ok(())
+    }
+
+    pub fn is_known_to_be_damaged(&self, run_id: &str) -> Result<bool, Error> {
+        Ok(self.rows("SELECT id FROM runs WHERE run_id = ?", [run_id])?.iter().any(|row| self.damaged.contains(row)))
+    }
+
     /// Makes room by dropping the logs of older runs, the oldest first. If that is not enough, this log is not kept.
     pub(super) fn put_log(&self, row: RowId, finished: f64, log: &[u8]) -> Result<(), Error> {
         let Some(room) = self.log_budget.checked_sub(log.len() as u64) else { return Ok(()) };

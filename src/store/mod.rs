@@ -21,8 +21,10 @@ pub enum Error {
     Newer(u32),
     #[error("it is another program's database; it was left untouched")]
     Foreign,
-    #[error("its file has been deleted or moved, so nothing more can be kept; put it back, or restart the server")]
-    Gone,
+    #[error(
+        "{0} has been deleted or moved, so nothing more can be kept; move it back, or restart the server to begin anew"
+    )]
+    Gone(PathBuf),
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
     #[error(transparent)]
@@ -97,7 +99,7 @@ impl Store {
     /// Fails if what is written would not be found after a restart.
     pub fn check_in_place(&self) -> Result<(), Error> {
         let is_in_place = |(path, id): &(PathBuf, FileId)| get_file_id(path).is_ok_and(|found| found == *id);
-        if self.files.iter().all(is_in_place) { Ok(()) } else { Err(Error::Gone) }
+        self.files.iter().find(|file| !is_in_place(file)).map_or(Ok(()), |(path, _)| Err(Error::Gone(path.clone())))
     }
 
     /// Makes a change, all or nothing, and returns once it is on disk.

@@ -207,3 +207,26 @@ def test_the_summary_is_readable_in_any_encoding(suite, encoding):
     command = [sys.executable, "-m", "pytest", "-p", "no:asyncio-cooperative", "--slotscope-idle-ceiling=0.1"]
     output = run(*command, cwd=suite.folder, env={"PYTHONIOENCODING": encoding}, encoding=encoding).stdout
     assert "\n  Utilization" in output and "\\u25" not in output and "test_\\u6642" in output
+
+
+@pytest.mark.parametrize(
+    ("hook", "status"),
+    [
+        ("def pytest_sessionfinish(): pytest.exit('leak', returncode=7)", 7),
+        ("def pytest_sessionfinish(): raise OSError", 1),
+        ("def pytest_unconfigure(): raise OSError", 1),
+        ("def pytest_unconfigure(): os._exit(0)", 0),
+    ],
+)
+def test_the_log_has_the_status_of_a_pytest_that_fails_late(suite, hook, status):
+    suite.write("def test_it(): pass")
+    suite.write(hook, "conftest.py")
+    suite.run("--slotscope", status=status)
+    assert report(suite.log)["exit_status"] == status
+
+
+def test_a_file_that_is_no_log_is_not_overwritten(suite):
+    suite.write("def test_it(): pass")
+    suite.run("--slotscope-log", "test_it.py", status=4)
+    for _ in range(2):
+        assert "1 passed" in suite.run("--slotscope-log=run.log")

@@ -267,3 +267,14 @@ def test_what_a_shell_did_before_it_became_pytest_is_not_start_up(suite):
     began = time.monotonic()
     assert run("sh", "-c", 'sleep 3; exec "$@"', "sh", *with_pytest("--slotscope"), cwd=suite.folder).returncode == 0
     assert 0.05 < report(suite.log)["session"]["startup_seconds"] < time.monotonic() - began - 3
+
+
+def test_a_test_that_is_due_on_every_worker_must_run_on_each(suite):
+    suite.write("""
+        def test_crashes_once(worker_id): worker_id == os.environ.get("VICTIM") and os._exit(1)
+        def test_after(): pass
+    """)
+    options = ["-n2", "--dist=each", "--max-worker-restart=0", "--slotscope"]
+    for victim, status in [("nobody", 0), ("gw1", 1)]:
+        suite.run(*options, env={"VICTIM": victim}, status=status)
+        assert report(suite.log)["complete"] == (status == 0)

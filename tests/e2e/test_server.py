@@ -268,3 +268,31 @@ def test_push_gives_up_on_a_silent_server_and_says_that_it_waits():
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
         done = run(SLOTSCOPE, "push", f"--server={url}", "--timeout=6", SKEWED)
     assert done.returncode == 3 and "not answered yet" in done.stderr and "timed out" in done.stderr
+
+
+def test_a_damaged_log_is_named_counted_and_mended_by_another_push(tmp_path):
+    log = fresh()
+    with Server(tmp_path) as server:
+        page = f"{server.url}/runs/{json.loads(server.upload(log)[1])['runs'][0]['run_id']}"
+        with contextlib.closing(sqlite3.connect(tmp_path / "slotscope-data/slotscope.db")) as store, store:
+            store.execute("update logs set log = x'00112233'")
+        assert b"is damaged" in fetch(page)[1] and server.values("slotscope_damaged_runs") == [1]
+        assert server.upload(log)[0] == 201 and b"<canvas" in fetch(page)[1]
+
+
+def test_a_restart_does_not_undo_the_correction_of_a_followed_run(tmp_path):
+    for is_first_start in (True, False):
+        with Server(tmp_path, "--data-dir=data", "--suite=aip", SKEWED) as server:
+            until(lambda: fetch(f"{server.url}/-/ready")[0] == 200)
+            assert not is_first_start or server.upload(SKEWED.read_bytes(), suite="api")[0] == 200
+            assert [each["labels"] for each in server.runs()] == [{"suite": "api"}]
+
+
+def test_a_crowd_that_asks_for_pages_is_refused_and_holds_up_no_upload(tmp_path):
+    with Server(tmp_path) as server, contextlib.ExitStack() as crowd:
+        path = f"/runs/{json.loads(server.upload(logs.large(20_000))[1])['runs'][0]['run_id']}"
+        for _ in range(100):
+            client = crowd.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            client.sendall(f"GET {path} HTTP/1.1\r\n\r\n".encode())
+        assert until(lambda: server.values("slotscope_refused_requests_total"))[0] > 1
+        assert server.upload(fresh(), timeout=20)[0] == 201

@@ -86,6 +86,8 @@ fn a_run_is_finished_only_once_a_checksum_has_vouched_for_it() {
         let runs = read_all([&first, &second[..second.len() - 2]].concat());
         assert_eq!(runs[0], read(&first), "{kind}");
         assert_eq!((runs[1].attempts.len(), runs[1].exit_status, runs[1].repairs.cut), (40, None, true), "{kind}");
+        let statuses = Vec::from_iter(read_all([&first, &second[..20]].concat()).iter().map(|run| run.exit_status));
+        assert_eq!(statuses, [Some(1), None], "{kind}, with a second run cut before its first line");
         assert_eq!(read([&first[..], &[0; 512]].concat()), read(&first), "{kind}, padded with zeros");
     }
 }

@@ -178,6 +178,7 @@ fn a_plain_log_that_may_lack_tests_is_incomplete_unless_their_number_is_given() 
     for (log, tests, want) in [
         (session([0, 1, 4].into_iter().flat_map(numbered)).into_bytes(), 3, Incomplete::GapsInCollection(2)),
         (session(numbered(0).into_iter().chain([crash])).into_bytes(), 2, Incomplete::WorkerNotReplaced),
+        (session(numbered(0)).replace("status\":0", "status\":1").into_bytes(), 1, Incomplete::UnexplainedFailure),
         (bytes("maxfail_serial"), 2, Incomplete::StopsAtFailure),
     ] {
         assert_eq!(figures(&log).incomplete, Some(want));
@@ -197,4 +198,11 @@ fn runs_without_timestamps_that_begin_alike_stay_two_runs() {
     // The id that 0.1.0 gave, and stored.
     assert_eq!([ids[0], ids[2]], ["5791de1d8e7e6cb6"; 2]);
     assert!(ids[1] != ids[0] && ids[1] == ids[3]);
+}
+
+#[test]
+fn a_last_test_that_failed_and_logged_no_teardown_leaves_the_run_complete() {
+    let [setup, mut call, _] = attempt("t", "gw0", 0.0, 1.0);
+    call["outcome"] = "failed".into();
+    assert_eq!(figures(session([setup, call])).incomplete, None);
 }

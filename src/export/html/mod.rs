@@ -7,4 +7,4 @@ mod report;
 
 pub(crate) use overview::{Overview, overview};
 pub use report::reports;
-pub(crate) use report::stored_run;
+pub(crate) use report::{NoLog, stored_run};

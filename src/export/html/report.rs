@@ -22,14 +22,25 @@ pub fn reports(reports: &[Report], builds: &[Build]) -> String {
     page(reports.first().map_or("", |report| report.run.labels.suite()), &content, Some(SCRIPT))
 }
 
+/// Why a stored run has no log to show.
+#[derive(Clone, Copy)]
+pub(crate) enum NoLog {
+    Dropped,
+    Damaged,
+}
+
 /// A run's page on the server. Without its log, only its figures are left.
-pub(crate) fn stored_run(summary: &Summary, report: Option<&Report>) -> String {
+pub(crate) fn stored_run(summary: &Summary, report: Result<&Report, NoLog>) -> String {
     let content = html! {
         nav { a href="../" { "← All runs" } }
-        @if let Some(report) = report { (run(report, 1)) } @else {
+        @if let Ok(report) = report { (run(report, 1)) } @else {
             (heading(summary))
             (figures(summary))
-            p.quiet { "This run's log was dropped to keep the store within its budget." }
+            @if let Err(NoLog::Dropped) = report {
+                p.quiet { "This run's log was dropped to keep the store within its budget." }
+            } @else {
+                p.quiet { "This run's log is damaged in the store. Pushing the run again mends it." }
+            }
         }
     };
     page(summary.labels.suite(), &content, Some(SCRIPT))

@@ -38,6 +38,7 @@ class Descriptor:
     def close(self) -> None:
         if self.is_ours():
             Real.close(self.number)
+        self.number = -1
 
 
 def reopen(status: os.stat_result, paths: list[str], flags: int) -> int:

@@ -19,9 +19,11 @@ class Log:
         self.file = file
         self.trouble = trouble
         self.has_reports = False
+        self.exit_status: int | None = None
         # Lines that go out with the next write.
         self.held = ""
         self.workers_collecting = 0
+        self.times_each = 1
         self.cpu_at_collection_end: int | None = None
         facts = {"format": FORMAT, "session": {"session_start": Real.now()}, "options": options}
         self.record({"pytest_version": pytest.__version__, "$report_type": "SessionStart", "slotscope": facts})
@@ -42,8 +44,11 @@ class Log:
         self.record({"$report_type": "Alive", "stop": Real.now() / 1e9})
 
     def end_session(self, exit_status: int) -> None:
-        self.record({"$report_type": "SessionFinish", "exitstatus": exit_status})
-        self.file.close()
+        """A second call corrects the status."""
+        if exit_status != self.exit_status:
+            self.exit_status = exit_status
+            self.record({"$report_type": "SessionFinish", "exitstatus": exit_status})
+            self.file.close()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -57,12 +62,13 @@ class Log:
                 item.get_closest_marker(COOPERATIVE) for item in session.items
             ):
                 limit = int(config.option.max_asyncio_tasks or config.getini("max_asyncio_tasks"))
-            selected = len({item.nodeid for item in session.items})
-            self.learn(collection_end=Real.now(), selected=selected, dist="no", asyncio_limit=limit)
+            selected, due = len({item.nodeid for item in session.items}), len(session.items)
+            self.learn(collection_end=Real.now(), selected=selected, due=due, dist="no", asyncio_limit=limit)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[object]) -> None:
         self.workers_collecting = len(specs)
+        self.times_each = len(specs) if config.getoption("dist") == "each" else 1
         self.learn(workers=len(specs), dist=config.getoption("dist"))
 
     @pytest.hookimpl(optionalhook=True)
@@ -74,7 +80,7 @@ class Log:
         self.workers_collecting -= 1
         if self.workers_collecting == 0:
             self.cpu_at_collection_end = Real.process_cpu()
-            self.learn(collection_end=Real.now(), selected=len(set(ids)))
+            self.learn(collection_end=Real.now(), selected=len(set(ids)), due=len(ids) * self.times_each)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

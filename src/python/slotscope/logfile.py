@@ -47,7 +47,11 @@ class LogFile:
                 break
             Real.close(number)
             self.path = f"{self.stem}.{Real.now()}{self.ending}"
-        Real.truncate(number, 0)
+        try:
+            Real.truncate(number, 0)
+        except OSError as error:
+            Real.close(number)
+            raise OSError(f"{self.path} cannot hold a log: {error.strerror}") from None
         self.claimed.add(self.path)
         return Descriptor(number, self.open_again)
 

@@ -1,6 +1,8 @@
 """The plugin's options. Unless one of them asks for a recording, nothing else is registered."""
 
 import math
+import os
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from slotscope.arguments import protect_configuration
 from slotscope.recorder import Recorder, Settings
 
+RECORDER = "slotscope-recorder"
 # With these options pytest runs no test, and a recording would only overwrite the last real log.
 DRY_RUNS = ("collectonly", "cacheshow", "showfixtures", "show_fixtures_per_test", "setuponly", "setupplan")
 
@@ -39,6 +42,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     protect_configuration(early_config)
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
+    outcome = yield
+    if recorder := config.pluginmanager.get_plugin(RECORDER):
+        # An exception that gets this far ends Python with status 1.
+        recorder.correct_exit_status(1 if outcome.excinfo else int(outcome.get_result() or 0))
+
+
 def pytest_configure(config: pytest.Config) -> None:
     # A plugin that a conftest loads is too late for the hook above.
     protect_configuration(config)
@@ -56,7 +67,18 @@ def pytest_configure(config: pytest.Config) -> None:
         exempt_markers=names(config, "slotscope_exempt_markers"),
         exempt_fixtures=names(config, "slotscope_exempt_fixtures"),
     )
-    config.pluginmanager.register(Recorder(config, settings), "slotscope-recorder")
+    if not hasattr(config, "workerinput") and holds_something_else(settings.path):
+        raise pytest.UsageError(f"slotscope would overwrite {settings.path}, which is not a log")
+    config.pluginmanager.register(Recorder(config, settings), RECORDER)
+
+
+def holds_something_else(path: str) -> bool:
+    """`pytest --slotscope-log test_a.py` is an easy slip."""
+    if ".jsonl" in os.path.basename(path) or not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        start = file.read(4096)
+    return bool(start) and b'report_type"' not in start
 
 
 def setting(config: pytest.Config, name: str) -> Any:

@@ -134,6 +134,12 @@ class Recorder:
                 self.log.end_session(int(session.exitstatus))
             self.note_log_error(self.log)
 
+    def correct_exit_status(self, exit_status: int) -> None:
+        """pytest can still fail after its session. The log does not wait for that, since it may also hang."""
+        if self.log and self.log.exit_status is not None:
+            with self.trouble:
+                self.log.end_session(exit_status)
+
     def note_log_error(self, log: Log) -> None:
         if log.file.error:
             self.trouble.note(f"cannot write the log: {log.file.error}")

@@ -42,19 +42,42 @@ pub struct Viewer {
     pub name: Option<String>,
 }
 
+fn twin_names(looks: &str) -> impl Iterator<Item = String> {
+    (1..=MAX_TWINS).map(move |number| if number == 1 { looks.into() } else { format!("{looks} #{number}") })
+}
+
 impl Scrapers {
     /// A scraper whose row cannot be read starts anew, which repeats runs and loses none of the last day's.
     pub fn load(store: &Store) -> Self {
         let saved = store.scrapers().unwrap_or_default().into_iter();
         let known = saved.filter_map(|(name, json)| Some((name, serde_json::from_str(&json).ok()?))).collect();
-        Self { known, ..Self::default() }
+        let mut scrapers = Self { known, ..Self::default() };
+        scrapers.level_twins();
+        scrapers
+    }
+
+    /// After a restart, twins may come back in any order and swap names. So each goes back to the one furthest behind,
+    /// unless that one had been away for over a day and may be gone for good.
+    fn level_twins(&mut self) {
+        for looks in Vec::from_iter(self.known.keys().cloned()) {
+            let twins = || twin_names(&looks).filter_map(|name| self.known.get(&name));
+            let last_seen = twins().map(|twin| twin.seen_at).fold(0.0, f64::max);
+            let recent = twins().filter(|twin| twin.seen_at > last_seen - seconds(DAY));
+            let Some(behind) = recent.map(|twin| twin.progress.clone()).min_by_key(|progress| progress.next) else {
+                continue;
+            };
+            for name in twin_names(&looks) {
+                if let Some(twin) = self.known.get_mut(&name).filter(|twin| twin.progress.next > behind.next) {
+                    twin.progress = behind.clone();
+                }
+            }
+        }
     }
 
     /// Reserves a name for a connection. Replicas behind one address look alike, and are twins: each keeps a name of its
     /// own for as long as its connection is open. One that reconnects gets the free name that was used last.
     pub fn hold(&mut self, looks: &str, may_be_new_twin: bool) -> Option<String> {
-        let names = (1..=MAX_TWINS).map(|number| if number == 1 { looks.into() } else { format!("{looks} #{number}") });
-        let free = names.filter(|name| !self.held.contains(name));
+        let free = twin_names(looks).filter(|name| !self.held.contains(name));
         let free = free.filter(|name| may_be_new_twin || name == looks || self.known.contains_key(name));
         let seen_at = |name: &String| self.known.get(name).map_or(0.0, |scraper| scraper.seen_at);
         let name = free.min_by(|a, b| seen_at(b).total_cmp(&seen_at(a)))?;

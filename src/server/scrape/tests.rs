@@ -141,3 +141,15 @@ fn a_run_that_is_larger_than_a_scrape_does_not_hold_up_the_line() {
     ["a", "b"].into_iter().for_each(|id| bench.put(id, 0.0, &[]));
     assert_eq!(Vec::from_iter((0..7).map(|_| bench.ids(Some("one")).concat())), ["a", "a", "a", "b", "b", "b", ""]);
 }
+
+#[test]
+fn twins_that_swap_names_in_a_restart_miss_nothing() {
+    let mut bench = Bench::new(Identity::PerRun);
+    let [present, absent] = [(); 2].map(|()| bench.scrapers.hold("alike", true).unwrap());
+    bench.scrape(Some(&absent));
+    ["a", "b"].into_iter().zip([9.0, 8.0]).for_each(|(id, age)| bench.put(id, age, &[]));
+    assert_eq!(bench.pass_an_hour(Some(&present)), ["b"]);
+    bench.scrapers = Scrapers::load(&bench.store);
+    let first_back = bench.scrapers.hold("alike", false).unwrap();
+    assert_eq!((bench.ids(Some(&first_back)), first_back), (vec!["a".into(), "b".into()], present));
+}

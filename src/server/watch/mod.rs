@@ -142,8 +142,8 @@ impl Watched {
 }
 
 fn save(state: &State, run: &Run) -> bool {
-    let corrections = Corrections { labels: state.config.reader.labels.clone(), has_options: false };
-    let kept = keep(state, run, &corrections);
+    // Every start reads the files again, and must not undo what has been corrected since.
+    let kept = keep(state, run, &Corrections::default());
     kept.map(|kept| lock(&state.health).runs_from_files += u64::from(kept.change == Change::Stored)).is_ok()
 }
 
