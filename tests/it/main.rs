@@ -13,4 +13,5 @@ mod properties;
 mod real_logs;
 mod shards;
 mod simulation;
+mod snapshots;
 mod support;
