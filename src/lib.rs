@@ -1,7 +1,7 @@
 //! Shows where a pytest suite's parallel capacity goes.
 //!
-//! Data moves one way: [`ingest`] turns a log into runs, [`engine`] measures and explains them, and [`export`] writes the
-//! results, with [`metrics`] as the one table of what is published.
+//! Data moves one way: [`ingest`] turns a log into the runs of the [`model`], [`engine`] finds the facts in them, and
+//! [`export`] puts those into words and formats, with [`metrics`] as the one table of what is published.
 //!
 //! ```
 //! use slotscope::{engine, ingest::Reader};
@@ -15,12 +15,25 @@
 
 #[doc(hidden)]
 pub mod cli;
-pub mod engine;
 pub mod export;
+// `engine` below adds one name to this module, so that `src/engine` itself need import nothing from `export`.
+#[path = "engine/mod.rs"]
+mod facts;
+mod format;
 pub mod ingest;
 pub mod metrics;
 pub mod model;
+mod push;
 #[cfg(target_os = "linux")]
 mod sampler;
 mod server;
 mod store;
+
+/// Measures, diagnoses, judges and simulates a [`Run`](model::Run), without a file, a clock or the network.
+///
+/// [`analyze`](engine::analyze) gives the figures and [`diagnose`](engine::diagnose) the reasons behind them, as typed
+/// values. [`explain`](engine::explain) is that diagnosis in words, and comes from [`export`].
+pub mod engine {
+    pub use crate::export::explain;
+    pub use crate::facts::*;
+}

@@ -7,9 +7,10 @@ use jiff::{Span, Timestamp};
 
 use super::args::Remote;
 use super::console::{Status, complain, say};
-use crate::export::api::Amended;
-use crate::export::remote::Failure;
-use crate::model::counted;
+use crate::export::words::counted;
+use crate::format::api::Amended;
+use crate::model::RunId;
+use crate::push::remote::Failure;
 
 const DELETE_EXAMPLES: &str = "\
 What Prometheus has already scraped stays there.
@@ -31,8 +32,8 @@ Examples:
 #[command(group = clap::ArgGroup::new("what").required(true))]
 pub struct Delete {
     /// The ids of the runs
-    #[arg(long, value_name = "ID", num_args = 1.., group = "what", value_parser = run_id)]
-    run: Vec<String>,
+    #[arg(long, value_name = "ID", num_args = 1.., group = "what")]
+    run: Vec<RunId>,
     /// The suite, with every run of it
     #[arg(long, value_name = "NAME", group = "what")]
     suite: Option<String>,
@@ -55,10 +56,6 @@ pub struct Republish {
     suite: Option<String>,
     #[command(flatten)]
     remote: Remote,
-}
-
-fn run_id(text: &str) -> Result<String, &'static str> {
-    crate::ingest::is_valid_id(text).then(|| text.into()).ok_or("a run's id is 16 hexadecimal digits")
 }
 
 fn instant(text: &str) -> Result<Timestamp, &'static str> {
@@ -84,7 +81,7 @@ impl Delete {
     pub async fn run(self) -> anyhow::Result<Status> {
         let server = self.remote.required_server()?;
         let mut status = Status::Done;
-        for run_id in &self.run {
+        for &run_id in &self.run {
             status = status.max(tell(server.delete_run(run_id).await, "deleted"));
         }
         if let Some(suite) = &self.suite {

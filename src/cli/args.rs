@@ -9,15 +9,15 @@ use clap::Args;
 
 use super::ci;
 use super::console::say;
-use crate::export::client::Tls;
-use crate::export::remote::Server;
 use crate::ingest::Reader;
 use crate::metrics::Identity;
-use crate::model::{Labels, Options};
+use crate::model::{LabelName, Labels, Options};
+use crate::push::client::Tls;
+use crate::push::remote::Server;
 
 #[derive(Args)]
 #[command(next_help_heading = "Analysis")]
-pub struct Analysis {
+pub struct AnalysisOptions {
     /// How many tests could run at once [default: recorded, else inferred]
     #[arg(long, value_name = "N")]
     target: Option<NonZeroU32>,
@@ -38,7 +38,7 @@ pub struct Analysis {
     exempt_fixtures: Option<Vec<String>>,
 }
 
-impl Analysis {
+impl AnalysisOptions {
     pub fn reader(&self) -> Reader {
         let options = Options {
             target: self.target,
@@ -82,17 +82,23 @@ pub struct Labelling {
 }
 
 impl Labelling {
-    pub fn reader(&self, analysis: &Analysis) -> anyhow::Result<Reader> {
+    pub fn reader(&self, analysis: &AnalysisOptions) -> anyhow::Result<Reader> {
         let mut labels = Labels::default();
         for pair in &self.label {
             let (name, value) = pair.split_once('=').context("--label takes KEY=VALUE")?;
             labels.set(name, value)?;
         }
         let Self { suite, branch, build, shard, commit, url, .. } = self;
-        for (name, value) in
-            [("suite", suite), ("branch", branch), ("build", build), ("shard", shard), ("commit", commit), ("url", url)]
-        {
-            labels.set(name, value.as_deref().unwrap_or_default())?;
+        let given = [
+            (LabelName::Suite, suite),
+            (LabelName::Branch, branch),
+            (LabelName::Build, build),
+            (LabelName::Shard, shard),
+            (LabelName::Commit, commit),
+            (LabelName::Url, url),
+        ];
+        for (name, value) in given {
+            labels.set(name.name(), value.as_deref().unwrap_or_default())?;
         }
         Ok(Reader { labels, fallback_labels: ci::labels(), ..analysis.reader() })
     }

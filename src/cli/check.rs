@@ -1,15 +1,16 @@
 //! `slotscope check`.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
 
-use super::args::Analysis;
+use super::args::AnalysisOptions;
 use super::console::{Status, to_stdout};
 use super::inputs;
 use crate::engine::{Gate, Judgement, analyze};
 use crate::export::terminal::write_judgement;
-use crate::model::Options;
+use crate::model::{Options, Run};
 
 const EXAMPLES: &str = "\
 With no gate named, the idle ceiling applies. Exit status: 0 all pass, 1 a breach, 2 a gate cannot be judged.
@@ -32,7 +33,7 @@ pub struct Check {
     #[arg(long, value_name = "SECONDS", value_parser = Options::parse_seconds)]
     max_underfill: Option<f64>,
     #[command(flatten)]
-    analysis: Analysis,
+    analysis: AnalysisOptions,
 }
 
 fn ratio(text: &str) -> Result<f64, &'static str> {
@@ -46,23 +47,32 @@ impl Check {
         let named =
             [ceiling, self.min_utilization.map(Gate::MinUtilization), self.max_underfill.map(Gate::MaxUnderfill)];
         let named: Vec<_> = named.into_iter().flatten().collect();
-        let (runs, status) = inputs::read(&self.logs, &reader, |run, _| {
-            let summary = analyze(&run).summary;
-            let default = (named.is_empty() && self.analysis.idle_ceiling.is_none()).then(|| Gate::default_for(&run));
-            let judgements: Vec<_> =
-                named.iter().chain(&default).map(|&gate| (gate, gate.judge(&run, &summary.figures))).collect();
-            (summary, judgements)
+        let has_no_gate = named.is_empty() && self.analysis.idle_ceiling.is_none();
+        // Each run is judged and put into words as it is read, so that a folder of large logs is never held at once.
+        let (judged, status) = inputs::read(&self.logs, &reader, |run, _| {
+            if has_no_gate { judge(&run, &[Gate::default_for(&run)]) } else { judge(&run, &named) }
         });
-        let all = || {
-            runs.iter()
-                .flat_map(|(run, judgements)| judgements.iter().map(move |(gate, judgement)| (run, *gate, judgement)))
-        };
-        to_stdout(true, |out| all().try_for_each(|(run, gate, judgement)| write_judgement(out, run, gate, judgement)))?;
-        let statuses = all().map(|(.., judgement)| match judgement {
+        let judged: Vec<Judged> = judged.into_iter().collect::<Result<_, _>>()?;
+        to_stdout(true, |out| judged.iter().try_for_each(|run| out.write_all(&run.text)))?;
+        Ok(judged.iter().map(|run| run.status).fold(status, Status::max))
+    }
+}
+
+struct Judged {
+    text: Vec<u8>,
+    status: Status,
+}
+
+fn judge(run: &Run, gates: &[Gate]) -> io::Result<Judged> {
+    let (analysis, mut judged) = (analyze(run), Judged { text: Vec::new(), status: Status::Done });
+    for &gate in gates {
+        let judgement = gate.judge(run, &analysis);
+        write_judgement(&mut judged.text, run, gate, &judgement)?;
+        judged.status = judged.status.max(match judgement {
             Judgement::Pass(_) => Status::Done,
-            Judgement::Breach(..) => Status::GateFailed,
+            Judgement::Breach(_) => Status::GateFailed,
             Judgement::Unknown(_) => Status::BadInput,
         });
-        Ok(statuses.fold(status, Status::max))
     }
+    Ok(judged)
 }

@@ -1,8 +1,9 @@
 //! A run's labels, from the variables that CI services set.
 
-use crate::model::Labels;
+use crate::model::{LabelName, Labels};
 
-const NAMES: [&str; 6] = ["suite", "branch", "build", "shard", "commit", "url"];
+const NAMES: [LabelName; 6] =
+    [LabelName::Suite, LabelName::Branch, LabelName::Build, LabelName::Shard, LabelName::Commit, LabelName::Url];
 
 /// The variable that shows a service, and for each label the templates to try. A template needs all its `{VARIABLES}`.
 const SERVICES: [(&str, [&[&str]; 6]); 6] = [
@@ -93,15 +94,15 @@ pub fn labels() -> Labels {
     for (name, templates) in NAMES.into_iter().zip(templates) {
         let Some(value) = templates.iter().find_map(|template| fill(template)) else { continue };
         let tidied = match name {
-            "branch" => {
+            LabelName::Branch => {
                 ["refs/heads/", "refs/remotes/origin/", "origin/"].iter().find_map(|prefix| value.strip_prefix(prefix))
             }
             // GitLab names a parallel job `test 2/4`, which would make each shard a suite.
-            "suite" => fill(" {CI_NODE_INDEX}/{CI_NODE_TOTAL}").and_then(|suffix| value.strip_suffix(&suffix)),
+            LabelName::Suite => fill(" {CI_NODE_INDEX}/{CI_NODE_TOTAL}").and_then(|suffix| value.strip_suffix(&suffix)),
             _ => None,
         };
         // A value past the length limit is left out rather than failing the job.
-        let _ = labels.set(name, tidied.unwrap_or(&value));
+        let _ = labels.set(name.name(), tidied.unwrap_or(&value));
     }
     labels
 }

@@ -43,7 +43,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Report(report::Report),
+    Report(report::ReportCommand),
     Serve(serve::Serve),
     Push(push::Push),
     Check(check::Check),

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::args::{Analysis, Labelling, Remote};
+use super::args::{AnalysisOptions, Labelling, Remote};
 use super::console::{Status, complain, say};
 use super::inputs;
 use crate::engine::analyze;
-use crate::export::api::UploadedRun;
-use crate::export::client::PushError;
-use crate::export::otlp::{self, MetricSender, Otlp, TraceSender};
-use crate::export::remote::Failure;
+use crate::export::words::counted;
+use crate::format::api::UploadedRun;
 use crate::ingest::{DistinctIds, compact};
-use crate::model::{Run, Summary, counted};
+use crate::model::{Run, Summary};
+use crate::push::client::PushError;
+use crate::push::otlp::{self, MetricSender, Otlp, TraceSender};
+use crate::push::remote::Failure;
 
 const EXAMPLES: &str = "\
 The OTEL_EXPORTER_OTLP_* variables set the endpoint, protocol, headers, timeout, compression and certificates.
@@ -47,7 +48,7 @@ pub struct Push {
     #[command(flatten)]
     remote: Remote,
     #[command(flatten)]
-    analysis: Analysis,
+    analysis: AnalysisOptions,
     #[command(flatten)]
     labelling: Labelling,
 }

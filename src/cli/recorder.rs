@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::Subcommand;
 use serde::Serialize;
-use serde_json::json;
 
 use super::ci;
 use super::console::to_stdout;
-use crate::engine::{Gate, Judgement};
-use crate::export::{Report, terminal};
+use crate::engine::{Gate, Judgement, Report};
+use crate::export::terminal;
+use crate::format::Stored;
+use crate::format::log::{Facts, Record};
 use crate::ingest::Reader;
-use crate::model::{Run, Session};
+use crate::model::{Run, Session, count};
 
 #[derive(Subcommand)]
 pub enum Recorder {
@@ -48,9 +49,14 @@ impl Recorder {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Facts { process } => {
-                let cpus = std::thread::available_parallelism().ok().map(|cpus| cpus.get() as u32);
+                let cpus = std::thread::available_parallelism().ok().map(|cpus| count(cpus.get()));
                 let session = Session { cpus, process_start: process_start(&process), ..Session::default() };
-                answer(&json!({"$report_type": "Facts", "slotscope": {"labels": ci::labels(), "session": session}}))
+                let facts = Facts {
+                    labels: Stored::from_model(&ci::labels()),
+                    session: Stored::from_model(&session),
+                    ..Facts::default()
+                };
+                answer(&Record::Facts { slotscope: &facts })
             }
             #[cfg(target_os = "linux")]
             Self::Sample(sample) => sample.run(),
@@ -70,11 +76,11 @@ fn conclude(log: &Path, exit_status: i32, colour: bool) -> anyhow::Result<Conclu
     let run = Reader::default().read_file(log)?.pop().context("it holds no run")?;
     let report = Report::new(Run { exit_status: Some(exit_status), ..run }, 1);
     let gate = Gate::default_for(&report.run);
-    let judgement = gate.judge(&report.run, report.figures());
+    let judgement = gate.judge(&report.run, &report.analysis);
 
     let (mut summary, mut sentence) = (Vec::new(), Vec::new());
     terminal::write(&mut summary, &report)?;
-    terminal::write_judgement(&mut sentence, &report.analysis.summary, gate, &judgement)?;
+    terminal::write_judgement(&mut sentence, &report.run, gate, &judgement)?;
     let as_text = |styled: Vec<u8>| {
         String::from_utf8(if colour { styled } else { anstream::adapter::strip_bytes(&styled).into_vec() })
     };
@@ -82,7 +88,7 @@ fn conclude(log: &Path, exit_status: i32, colour: bool) -> anyhow::Result<Conclu
         summary: as_text(summary)?,
         gate: match judgement {
             Judgement::Pass(_) => "pass",
-            Judgement::Breach(..) => "breach",
+            Judgement::Breach(_) => "breach",
             Judgement::Unknown(_) => "unknown",
         },
         // The offenders follow the first line, and the summary lists them already.

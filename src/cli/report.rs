@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 
-use super::args::{Analysis, Labelling};
+use super::args::{AnalysisOptions, Labelling};
 use super::console::{Out, Status, to_file, to_stdout};
 use super::inputs;
-use crate::engine::{analyze, builds};
-use crate::export::{self, html, json, markdown, prometheus, terminal};
+use crate::engine::{BuildReport, Report, analyze};
+use crate::export::{html, json, markdown, prometheus, terminal};
 use crate::ingest::DistinctIds;
 
 const EXAMPLES: &str = "\
@@ -23,7 +23,7 @@ Examples:
 /// Show where a run's slot time went, and what to change
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Report {
+pub struct ReportCommand {
     /// Logs from pytest --slotscope or --report-log: files (compressed or not), folders, or - for standard input
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
@@ -37,7 +37,7 @@ pub struct Report {
     #[arg(long)]
     shards: bool,
     #[command(flatten)]
-    analysis: Analysis,
+    analysis: AnalysisOptions,
     #[command(flatten)]
     labelling: Labelling,
 }
@@ -52,7 +52,7 @@ enum Format {
     Html,
 }
 
-impl Report {
+impl ReportCommand {
     pub fn run(self) -> anyhow::Result<Status> {
         let reader = self.labelling.reader(&self.analysis)?;
         let mut ids = DistinctIds::default();
@@ -61,10 +61,10 @@ impl Report {
             summaries.iter_mut().for_each(|summary| ids.settle(&mut summary.run_id, summary.fingerprint.as_ref()));
             return self.emit(&summaries, status, |out| prometheus::write(out, &summaries, self.labelling.identity()));
         }
-        let (mut reports, status) = inputs::read(&self.logs, &reader, export::Report::new);
-        for export::Report { run, analysis, .. } in &mut reports {
+        let (mut reports, status) = inputs::read(&self.logs, &reader, Report::new);
+        for Report { run, analysis, .. } in &mut reports {
             ids.settle(&mut run.id, run.fingerprint.as_ref());
-            analysis.summary.run_id.clone_from(&run.id);
+            analysis.summary.run_id = run.id;
         }
         self.emit(&reports, status, |out| self.write(out, &reports))
     }
@@ -85,9 +85,8 @@ impl Report {
         Ok(status)
     }
 
-    fn write(&self, out: &mut Out, reports: &[export::Report]) -> io::Result<()> {
-        let shards = reports.iter().filter(|_| self.shards);
-        let builds = builds(shards.map(|report| (&report.analysis.summary, report.explanation.account.as_ref())));
+    fn write(&self, out: &mut Out, reports: &[Report]) -> io::Result<()> {
+        let builds = if self.shards { BuildReport::group(reports) } else { Vec::new() };
         let (run, build, between): (fn(&mut _, &_) -> _, fn(&mut _, &_) -> _, _) = match self.format {
             Format::Html => return out.write_all(html::reports(reports, &builds).as_bytes()),
             Format::Json => (json::write, json::write_build, ""),

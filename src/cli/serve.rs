@@ -12,9 +12,9 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
-use super::args::{Analysis, Labelling, Token, duration, read_token};
-use crate::export::client::cryptography;
+use super::args::{AnalysisOptions, Labelling, Token, duration, read_token};
 use crate::export::text::printable;
+use crate::push::client::cryptography;
 use crate::server::{self, Config, Tokens};
 use crate::store::Store;
 
@@ -70,7 +70,7 @@ pub struct Serve {
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
     #[command(flatten)]
-    analysis: Analysis,
+    analysis: AnalysisOptions,
     #[command(flatten)]
     labelling: Labelling,
 }

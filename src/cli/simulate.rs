@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
+use strum::VariantArray;
 
-use super::args::Analysis;
+use super::args::AnalysisOptions;
 use super::console::{Status, to_stdout};
 use super::inputs;
 use crate::engine::analyze;
@@ -31,7 +32,7 @@ pub struct Simulate {
     workers: Vec<u32>,
     /// Modes to try [default: all]
     #[arg(long, value_name = "MODE,..", value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(Dist::ALL.map(Dist::name)).try_map(|name| Dist::named(&name).ok_or("unknown mode")))]
+    #[arg(value_parser = PossibleValuesParser::new(Dist::VARIANTS.iter().map(|dist| dist.name())).try_map(|name| Dist::named(&name).ok_or("unknown mode")))]
     dist: Vec<Dist>,
     /// Numbers of machines to split the suite over
     #[arg(long, value_name = "N,..", value_delimiter = ',', default_value = "1", value_parser = value_parser!(u32).range(1..=256))]
@@ -43,7 +44,7 @@ pub struct Simulate {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
-    analysis: Analysis,
+    analysis: AnalysisOptions,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -79,14 +80,14 @@ impl Simulate {
     fn settings(&self, current: Setting) -> Vec<Setting> {
         let usual = [2, 4, 8, 16, current.workers.max(2)];
         let counts = if self.workers.is_empty() { &usual[..] } else { &self.workers };
-        let dists = if self.dist.is_empty() { &Dist::ALL[..] } else { &self.dist };
+        let dists = if self.dist.is_empty() { Dist::VARIANTS } else { &self.dist };
         let mut settings = Vec::from_iter((self.workers.is_empty() && self.dist.is_empty()).then_some(current));
         for &shards in &self.shards {
             for &workers in counts {
                 settings.extend(dists.iter().map(|&dist| Setting { workers, dist: Some(dist), shards }));
             }
         }
-        settings.sort_by_key(|setting| (setting.shards, setting.workers, setting.dist.map(|dist| dist as u8)));
+        settings.sort_by_key(|setting| (setting.shards, setting.workers, setting.dist));
         settings.dedup();
         settings
     }

@@ -1,8 +1,7 @@
 //! Pass or fail.
 
-use super::notes;
-use super::usage::{self, Waiter};
-use crate::model::{Figures, Nanos, Options, Run, counted, percent, seconds, span};
+use super::measure::{Analysis, Wait, is_exempt, longest_of_each, waits_over};
+use crate::model::{Figures, Incomplete, Nanos, Options, Run, TestIndex, Timing};
 
 /// A condition that a run must meet.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,15 +14,45 @@ pub enum Gate {
     MaxUnderfill(f64),
 }
 
-/// What a gate says of a run, with the reason in words.
+/// What a gate says of a run.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Judgement {
     /// The run meets the condition.
-    Pass(String),
-    /// It does not. For the idle ceiling, these are the offenders, worst first.
-    Breach(String, Vec<Waiter>),
+    Pass(Evidence),
+    /// It does not.
+    Breach(Evidence),
     /// The log cannot tell.
-    Unknown(String),
+    Unknown(Obstacle),
+}
+
+/// What was held against the gate's limit.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Evidence {
+    /// The waits over the idle ceiling, worst first.
+    Offenders(Vec<Wait>),
+    /// The run's utilization, or its underfill.
+    Figure(f64),
+}
+
+/// Why a gate cannot be judged.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    /// The run is incomplete.
+    Incomplete(Incomplete),
+    /// It has no timeline. With usable times, that is because no test took any.
+    NoTimes(Timing),
+    /// The number of slots is unknown.
+    UnknownTarget,
+    /// More tests ran at once than the target allows.
+    TargetTooLow,
+    /// A plain reportlog has no wait times.
+    NotRecorded,
+    /// The recording has none either.
+    NoWaits,
+    /// Waiting cannot be told from queueing for a CPU.
+    NoRunQueue,
+    /// This test took longer than the ceiling, and its wait is unknown.
+    UnknownWait(TestIndex),
 }
 
 impl Gate {
@@ -32,74 +61,86 @@ impl Gate {
         Self::IdleCeiling(run.options.ceiling().unwrap_or(Options::DEFAULT_CEILING))
     }
 
-    /// The gate's name.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::IdleCeiling(_) => "idle ceiling",
-            Self::MinUtilization(_) => "minimum utilization",
-            Self::MaxUnderfill(_) => "maximum underfill",
-        }
-    }
-
     /// Judges a run. An incomplete run never passes.
-    pub fn judge(self, run: &Run, figures: &Figures) -> Judgement {
+    pub fn judge(self, run: &Run, analysis: &Analysis) -> Judgement {
+        let figures = &analysis.summary.figures;
         let judgement = match self {
-            Self::IdleCeiling(ceiling) => idle_ceiling(run, ceiling),
-            Self::MinUtilization(least) => against_target(run, figures, figures.utilization(), |utilization| {
-                (utilization >= least, format!("{:.1}% against {}", 100.0 * utilization, percent(least)))
-            }),
+            Self::IdleCeiling(ceiling) => idle_ceiling(run, analysis, ceiling),
+            Self::MinUtilization(least) => against_target(run, figures, figures.utilization(), |used| used >= least),
             Self::MaxUnderfill(most) => {
-                against_target(run, figures, figures.idle_split().map(|split| split.windows.sum), |underfill| {
-                    (underfill <= most, format!("{} against {}", span(underfill), span(most)))
-                })
+                against_target(run, figures, figures.underfill(), |underfill| underfill <= most)
             }
         };
-        // A test that waited too long did so whatever else happened; totals of half a run mean nothing.
-        let stands = matches!(&judgement, Judgement::Breach(_, offenders) if !offenders.is_empty());
-        match figures.incomplete {
-            Some(why) if !stands => Judgement::Unknown(format!("the run is incomplete: {}", notes::incomplete(why))),
-            _ => judgement,
+        match (figures.incomplete, judgement) {
+            // A test that waited too long did so whatever else happened; totals of half a run mean nothing.
+            (_, breach @ Judgement::Breach(Evidence::Offenders(_))) => breach,
+            (Some(why), _) => Judgement::Unknown(Obstacle::Incomplete(why)),
+            (None, judgement) => judgement,
         }
     }
 }
 
-fn against_target(run: &Run, figures: &Figures, value: Option<f64>, test: impl Fn(f64) -> (bool, String)) -> Judgement {
-    match (notes::untimed(run.timing), figures.target.known(), value.map(test)) {
-        (Some(why), ..) => Judgement::Unknown(why.into()),
-        (_, None, _) => Judgement::Unknown("the number of slots is unknown; pass --target".into()),
-        (.., None) => Judgement::Unknown("no test took any time".into()),
-        _ if figures.concurrency.as_ref().is_some_and(|c| c.peak_active > figures.target.slots) => {
-            Judgement::Unknown("more tests ran at once than the target allows; raise --target".into())
-        }
-        (.., Some((true, reason))) => Judgement::Pass(reason),
-        (.., Some((false, reason))) => Judgement::Breach(reason, Vec::new()),
+fn against_target(run: &Run, figures: &Figures, figure: Option<f64>, is_within: impl Fn(f64) -> bool) -> Judgement {
+    let Some(concurrency) = &figures.concurrency else { return Judgement::Unknown(Obstacle::NoTimes(run.timing)) };
+    match (figures.target.known(), figure) {
+        (None, _) => Judgement::Unknown(Obstacle::UnknownTarget),
+        (_, None) => Judgement::Unknown(Obstacle::NoTimes(run.timing)),
+        (Some(slots), _) if concurrency.peak_active > slots => Judgement::Unknown(Obstacle::TargetTooLow),
+        (_, Some(figure)) if is_within(figure) => Judgement::Pass(Evidence::Figure(figure)),
+        (_, Some(figure)) => Judgement::Breach(Evidence::Figure(figure)),
     }
 }
 
-fn idle_ceiling(run: &Run, ceiling: Nanos) -> Judgement {
-    let unknown = |reason: &str| Judgement::Unknown(reason.into());
-    if !run.session.is_recorded() {
-        return unknown("a plain reportlog has no wait times; record with pytest --slotscope");
+fn idle_ceiling(run: &Run, analysis: &Analysis, ceiling: Nanos) -> Judgement {
+    match analysis.summary.figures.time {
+        _ if !run.session.is_recorded() => return Judgement::Unknown(Obstacle::NotRecorded),
+        None if !run.attempts.is_empty() => return Judgement::Unknown(Obstacle::NoWaits),
+        Some(time) if time.runqueue.is_none() => return Judgement::Unknown(Obstacle::NoRunQueue),
+        _ => {}
     }
-    if !run.attempts.is_empty() && !usage::is_exact(run) {
-        return unknown(if usage::total(run).is_some() {
-            notes::NO_SCHEDSTAT
-        } else {
-            "no test's wait could be measured"
-        });
-    }
-    let (offenders, limit) = (usage::over_ceiling(run, ceiling), span(seconds(ceiling)));
+    let is_the_runs_own = run.options.ceiling() == Some(ceiling);
+    let offenders = if is_the_runs_own {
+        analysis.over_ceiling.clone()
+    } else {
+        longest_of_each(waits_over(run, ceiling).collect())
+    };
     if !offenders.is_empty() {
-        return Judgement::Breach(
-            format!("{} waited longer than {limit}", counted(offenders.len(), "offender")),
-            offenders,
-        );
+        return Judgement::Breach(Evidence::Offenders(offenders));
     }
-    let could_offend = run.attempts.iter().enumerate().find(|&(index, attempt)| {
-        run.usage_of(index).is_none() && attempt.length() > ceiling && !usage::is_exempt(run, attempt.test)
-    });
-    match could_offend {
-        Some((_, attempt)) => unknown(&format!("{} took over {limit}, and its wait is unknown", run.test_id(attempt))),
-        None => Judgement::Pass(format!("nothing waited longer than {limit}")),
+    let mut unmeasured = run.attempts.iter().filter(|attempt| attempt.used().is_none());
+    match unmeasured.find(|attempt| attempt.length > ceiling && !is_exempt(run, attempt.test)) {
+        Some(attempt) => Judgement::Unknown(Obstacle::UnknownWait(attempt.test)),
+        None => Judgement::Pass(Evidence::Offenders(offenders)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::analyze;
+    use crate::engine::test_runs::{asleep, run_of};
+    use crate::model::{AttemptIndex, SECOND};
+
+    fn judge(gate: Gate, run: &Run) -> Judgement {
+        gate.judge(run, &analyze(run))
+    }
+
+    #[test]
+    fn an_incomplete_run_can_breach_the_ceiling_and_can_pass_nothing() {
+        let run = Run { exit_status: None, ..asleep(run_of(&[("a", 0, 0.0, 4.0)])) };
+        assert!(
+            matches!(judge(Gate::default_for(&run), &run), Judgement::Breach(Evidence::Offenders(waits)) if waits.len() == 1)
+        );
+        for gate in [Gate::IdleCeiling(5 * SECOND), Gate::MinUtilization(0.0), Gate::MaxUnderfill(9.0)] {
+            assert_eq!(judge(gate, &run), Judgement::Unknown(Obstacle::Incomplete(Incomplete::NoFinish)));
+        }
+    }
+
+    #[test]
+    fn a_long_test_whose_wait_is_unknown_keeps_the_ceiling_from_passing() {
+        let mut run = asleep(run_of(&[("a", 0, 0.0, 1.0), ("b", 0, 1.0, 5.0)]));
+        run.attempts[AttemptIndex(1)].usage = None;
+        assert_eq!(judge(Gate::IdleCeiling(3 * SECOND), &run), Judgement::Unknown(Obstacle::UnknownWait(TestIndex(1))));
+        assert_eq!(judge(Gate::IdleCeiling(4 * SECOND), &run), Judgement::Pass(Evidence::Offenders(Vec::new())));
     }
 }

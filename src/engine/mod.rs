@@ -1,34 +1,16 @@
-//! Measures and explains a [`Run`](crate::model::Run). Nothing here touches a file, a clock or the network.
-//!
-//! [`analyze`] gives the figures, [`explain`] the reasons behind them, [`Gate`] judges them, and [`simulate`]
-//! predicts them under other settings.
+//! Finds the facts in a run. Nothing here touches a file, a clock or the network, and nothing is put into words.
 
-mod account;
-mod analysis;
-mod causes;
-mod completeness;
-mod explanation;
-mod findings;
-mod fixtures;
+mod explain;
+pub(crate) mod fixtures;
 mod gates;
-mod histogram;
-mod notes;
-mod shards;
+pub(crate) mod measure;
+mod report;
+pub(crate) mod schedule;
 pub mod simulate;
-mod sweep;
-mod target;
-mod timeline;
-mod usage;
-mod verdict;
+#[cfg(test)]
+pub(crate) mod test_runs;
 
-pub use account::{Account, Part};
-pub use analysis::{Analysis, analyze};
-pub use causes::{Cause, Reason};
-pub use explanation::{Explanation, explain};
-pub use findings::Finding;
-pub use gates::{Gate, Judgement};
-pub use shards::{Build, Shard, builds};
-pub use sweep::Window;
-pub use timeline::{Point, Timeline};
-pub use usage::{Waiter, split};
-pub use verdict::Verdict;
+pub use explain::{Account, Cause, Diagnosis, Finding, Part, Problem, Reason, ReasonKind, Verdict, diagnose};
+pub use gates::{Evidence, Gate, Judgement, Obstacle};
+pub use measure::{Analysis, Point, Timeline, Wait, Waiter, Window, analyze};
+pub use report::{BuildReport, Report};

@@ -2,22 +2,21 @@
 
 use std::io::{self, Write};
 
-use super::Report;
-use super::digest::{self, Table};
+use super::digest::{self, Headline, Table};
 use super::text::printable;
-use crate::engine::Build;
-use crate::model::slot_time;
+use super::words::{Explanation, advice, slot_time};
+use crate::engine::{BuildReport, Report};
 
 /// Writes the summary of one run.
 pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    let explanation = &report.explanation;
+    let explanation = Explanation::of(report);
     writeln!(out, "### slotscope: {}\n", escape(&digest::heading(&report.run.labels)))?;
     writeln!(out, "**{}**\n\n| Figure | Value | |\n|---|--:|---|", explanation.verdict.text)?;
-    for [name, value, detail] in digest::figures(report.figures()) {
-        writeln!(out, "| {name} | **{value}** | {detail} |")?;
+    for Headline { name, value, details } in digest::headlines(report.figures()) {
+        writeln!(out, "| {name} | **{value}** | {} |", details.join(", "))?;
     }
-    for suggestion in &report.advice.suggestions {
-        writeln!(out, "\n**Advice:** `{}` {}", suggestion.options, suggestion.effect())?;
+    for suggestion in report.advice.suggestions() {
+        writeln!(out, "\n**Advice:** `{}` {}", advice::options(suggestion), advice::effect(suggestion))?;
     }
     for (rank, finding) in (1..=5).zip(&explanation.findings) {
         if rank == 1 {
@@ -25,17 +24,17 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         }
         writeln!(out, "{rank}. **{}** {} {}", slot_time(finding.lost), escape(&finding.text), finding.remedy)?;
     }
-    table(out, &digest::offenders(&explanation.offenders, 20))?;
-    explanation.account.iter().try_for_each(|account| table(out, &digest::account(account)))?;
+    table(out, &digest::offenders(&report.run, &report.analysis.over_ceiling, 20))?;
+    report.diagnosis.account.iter().try_for_each(|account| table(out, &digest::account(account)))?;
     table(out, &digest::windows(report, 5))?;
-    let notes: Vec<_> = [&report.advice.basis].into_iter().chain(&explanation.notes).map(String::as_str).collect();
+    let notes: Vec<_> = [advice::basis(&report.advice)].into_iter().chain(explanation.notes).collect();
     writeln!(out, "\n{} Run `{}`.", notes.join(" "), report.run.id)
 }
 
 /// Writes the shards of a build, and where its slot time went.
-pub fn write_build(out: &mut impl Write, build: &Build) -> io::Result<()> {
-    table(out, &digest::build(build))?;
-    build.account.iter().try_for_each(|account| table(out, &digest::account(account)))
+pub fn write_build(out: &mut impl Write, report: &BuildReport) -> io::Result<()> {
+    table(out, &digest::build(&report.build))?;
+    report.account.iter().try_for_each(|account| table(out, &digest::account(account)))
 }
 
 fn table(out: &mut impl Write, table: &Table) -> io::Result<()> {

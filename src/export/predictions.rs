@@ -2,48 +2,79 @@
 
 use std::io::{self, Write};
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::digest::{Table, or_dash};
+use super::json::write_line;
 use super::terminal::table;
-use crate::engine::simulate::{Model, Prediction};
-use crate::model::{Dist, Figures, counted, percent, span};
+use super::words::{counted, percent, span};
+use crate::engine::simulate::{Model, Prediction, Setting};
+use crate::model::{Dist, Figures};
 
-/// Which of `current`, `fastest` and `cheapest` each prediction is. The current setting wins a tie.
-fn marks(model: &Model, predictions: &[Prediction]) -> impl Fn(&Prediction) -> [(&'static str, bool); 3] {
-    let current = model.current;
-    let least = |measure: fn(&Prediction) -> f64| {
-        let order = |a: &&Prediction, b: &&Prediction| {
-            measure(a).total_cmp(&measure(b)).then((a.setting != current).cmp(&(b.setting != current)))
+/// The settings that are marked among the predictions.
+struct Marks {
+    current: Setting,
+    fastest: Option<Setting>,
+    cheapest: Option<Setting>,
+}
+
+impl Marks {
+    /// The current setting wins a tie.
+    fn new(current: Setting, predictions: &[Prediction]) -> Self {
+        let least = |measure: fn(&Prediction) -> f64| {
+            let order = |a: &&Prediction, b: &&Prediction| {
+                measure(a).total_cmp(&measure(b)).then((a.setting != current).cmp(&(b.setting != current)))
+            };
+            predictions.iter().min_by(order).map(|best| best.setting)
         };
-        predictions.iter().min_by(order).map(|best| best.setting)
-    };
-    let marked = [
-        ("current", Some(current)),
-        ("fastest", least(Prediction::total)),
-        ("cheapest", least(Prediction::slot_minutes)),
-    ];
-    move |prediction| marked.map(|(mark, setting)| (mark, setting == Some(prediction.setting)))
+        Self { current, fastest: least(Prediction::total), cheapest: least(Prediction::slot_minutes) }
+    }
+
+    fn words_for(&self, setting: Setting) -> String {
+        let marks = [("current", Some(self.current)), ("fastest", self.fastest), ("cheapest", self.cheapest)];
+        Vec::from_iter(marks.into_iter().filter(|&(_, marked)| marked == Some(setting)).map(|(word, _)| word))
+            .join(", ")
+    }
+}
+
+#[derive(Serialize)]
+struct PredictionLine {
+    cheapest: bool,
+    cost_slot_minutes: f64,
+    current: bool,
+    dist: &'static str,
+    duration_seconds: f64,
+    fastest: bool,
+    floor_seconds: f64,
+    high_seconds: f64,
+    low_seconds: f64,
+    replay_error: f64,
+    shards: u32,
+    startup_seconds: Option<f64>,
+    utilization: Option<f64>,
+    workers: u32,
 }
 
 pub fn write_json(out: &mut impl Write, model: &Model, predictions: &[Prediction]) -> io::Result<()> {
-    let marks = marks(model, predictions);
-    for prediction in predictions {
-        let mut row = json!({
-            "workers": prediction.setting.workers,
-            "dist": prediction.setting.dist_name(),
-            "shards": prediction.setting.shards,
-            "duration_seconds": prediction.duration,
-            "low_seconds": prediction.low,
-            "high_seconds": prediction.high,
-            "floor_seconds": prediction.floor,
-            "startup_seconds": prediction.startup,
-            "utilization": prediction.utilization,
-            "cost_slot_minutes": prediction.slot_minutes(),
-            "replay_error": model.replay_error,
-        });
-        marks(prediction).into_iter().for_each(|(mark, applies)| row[mark] = applies.into());
-        writeln!(out, "{row}")?;
+    let marks = Marks::new(model.current, predictions);
+    for prediction @ &Prediction { setting, .. } in predictions {
+        let line = PredictionLine {
+            cheapest: marks.cheapest == Some(setting),
+            cost_slot_minutes: prediction.slot_minutes(),
+            current: marks.current == setting,
+            dist: setting.dist_name(),
+            duration_seconds: prediction.duration,
+            fastest: marks.fastest == Some(setting),
+            floor_seconds: prediction.floor,
+            high_seconds: prediction.high,
+            low_seconds: prediction.low,
+            replay_error: model.replay_error,
+            shards: setting.shards,
+            startup_seconds: prediction.startup,
+            utilization: prediction.utilization,
+            workers: setting.workers,
+        };
+        write_line(out, &line)?;
     }
     Ok(())
 }
@@ -54,15 +85,13 @@ pub fn write_text(
     model: &Model,
     predictions: &[Prediction],
 ) -> io::Result<()> {
-    let (marks, current) = (marks(model, predictions), model.current);
+    let (marks, current) = (Marks::new(model.current, predictions), model.current);
     let how =
         current.dist.map_or("serially".into(), |dist| format!("with -n {} --dist {}", current.workers, dist.name()));
     let (tests, took) = (counted(figures.collected, "test"), or_dash(figures.duration(), span));
     writeln!(out, "{tests} took {took} {how}. A replay of that is off by {:.1}%.", 100.0 * model.replay_error)?;
     let row = |prediction: &Prediction| {
         let setting = prediction.setting;
-        let marks: Vec<_> =
-            marks(prediction).into_iter().filter(|&(_, applies)| applies).map(|(mark, _)| mark).collect();
         let shards = if setting.shards > 1 { format!("{} × ", setting.shards) } else { String::new() };
         vec![
             format!("{shards}{}", setting.workers),
@@ -73,7 +102,7 @@ pub fn write_text(
             or_dash(prediction.startup, span),
             or_dash(prediction.utilization, percent),
             format!("{:.2}", prediction.slot_minutes()),
-            marks.join(", "),
+            marks.words_for(setting),
         ]
     };
     let header = &["Workers", "Mode", "Duration", "Range", "Floor", "Start-up", "Utilization", "Slot-min", ""];

@@ -24,7 +24,7 @@ pub(crate) fn write_table<Source>(
 ) -> io::Result<()> {
     for metric in table {
         let kind = metric.about.kind;
-        let samples = series.iter().flat_map(|(source, labels)| metric.samples(source, labels));
+        let samples = series.iter().flat_map(|series| metric.samples(series));
         let samples: Vec<_> = samples.map(|(labels, value)| sample(kind, labels, &value)).collect();
         if samples.is_empty() {
             continue;

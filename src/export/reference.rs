@@ -23,7 +23,7 @@ pub fn write(out: &mut impl Write) -> io::Result<()> {
             "\n## {title}\n\n{introduction}\n\n| Metric | Type | Labels | Meaning | How to read it |\n|---|---|---|---|---|"
         )?;
         for metric in definitions().filter(|metric| metric.name.starts_with(prefix)) {
-            let kind = format!("{:?}", metric.kind).to_lowercase();
+            let kind = <&str>::from(metric.kind);
             let labels: Vec<_> = metric.labels.iter().map(|label| format!("`{label}`")).collect();
             writeln!(
                 out,

@@ -4,12 +4,12 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use super::Report;
-use super::digest::{self, Table};
+use super::digest::{self, Headline, Table};
 use super::text::printable;
 use super::thin::thin;
-use crate::engine::{Account, Build, Gate, Judgement};
-use crate::model::{Summary, percent, seconds, slot_time, span};
+use super::words::{Explanation, advice, findings, gates, percent, slot_time, span};
+use crate::engine::{Account, BuildReport, Evidence, Gate, Judgement, Report};
+use crate::model::{Run, seconds};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -21,11 +21,12 @@ const COLUMNS: usize = 64;
 
 /// Writes the summary of one run.
 pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    let (explanation, heading) = (&report.explanation, printable(&digest::heading(&report.run.labels)));
-    let tone = if explanation.verdict.is_good() { GOOD } else { BAD };
+    let (explanation, heading) = (Explanation::of(report), printable(&digest::heading(&report.run.labels)));
+    let tone = if report.diagnosis.verdict.is_good() { GOOD } else { BAD };
     writeln!(out, "{DIM}Run {} ·{DIM:#} {heading}", report.run.id)?;
     writeln!(out, "{tone}{}{tone:#}\n", explanation.verdict.text)?;
-    for [name, value, detail] in digest::figures(report.figures()) {
+    for Headline { name, value, details } in digest::headlines(report.figures()) {
+        let detail = details.join(", ");
         writeln!(
             out,
             "  {name:<12}{BOLD}{value:>12}{BOLD:#}{}{DIM}{detail}{DIM:#}",
@@ -33,9 +34,9 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         )?;
     }
     picture(out, report)?;
-    explanation.account.iter().try_for_each(|account| write_account(out, account))?;
+    report.diagnosis.account.iter().try_for_each(|account| write_account(out, account))?;
     table(out, &digest::windows(report, 3))?;
-    table(out, &digest::offenders(&explanation.offenders, 20))?;
+    table(out, &digest::offenders(&report.run, &report.analysis.over_ceiling, 20))?;
     for (rank, finding) in explanation.findings.iter().take(3).enumerate() {
         if rank == 0 {
             writeln!(out, "\n{BOLD}What cost most{BOLD:#}")?;
@@ -44,40 +45,47 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         writeln!(out, "  {:>12}  {DIM}{}{DIM:#}", "", finding.remedy)?;
     }
     writeln!(out)?;
-    for suggestion in &report.advice.suggestions {
-        writeln!(out, "{BOLD}Advice:{BOLD:#} {ACCENT}`{}`{ACCENT:#} {}", suggestion.options, suggestion.effect())?;
+    for suggestion in report.advice.suggestions() {
+        writeln!(
+            out,
+            "{BOLD}Advice:{BOLD:#} {ACCENT}`{}`{ACCENT:#} {}",
+            advice::options(suggestion),
+            advice::effect(suggestion)
+        )?;
     }
-    [&report.advice.basis]
+    [&advice::basis(&report.advice)]
         .into_iter()
         .chain(&explanation.notes)
         .try_for_each(|note| writeln!(out, "{DIM}{note}{DIM:#}"))
 }
 
 /// Writes the shards of a build, and where its slot time went.
-pub fn write_build(out: &mut impl Write, build: &Build) -> io::Result<()> {
-    table(out, &digest::build(build))?;
-    build.account.iter().try_for_each(|account| write_account(out, account))
+pub fn write_build(out: &mut impl Write, report: &BuildReport) -> io::Result<()> {
+    table(out, &digest::build(&report.build))?;
+    report.account.iter().try_for_each(|account| write_account(out, account))
 }
 
 /// Writes what a gate says of a run.
-pub fn write_judgement(out: &mut impl Write, run: &Summary, gate: Gate, judgement: &Judgement) -> io::Result<()> {
-    let (tone, word, reason) = match judgement {
-        Judgement::Pass(reason) => (GOOD, "pass", reason),
-        Judgement::Breach(reason, _) => (BAD, "FAIL", reason),
-        Judgement::Unknown(reason) => (BAD, "cannot judge", reason),
+pub fn write_judgement(out: &mut impl Write, run: &Run, gate: Gate, judgement: &Judgement) -> io::Result<()> {
+    let (tone, word) = match judgement {
+        Judgement::Pass(_) => (GOOD, "pass"),
+        Judgement::Breach(_) => (BAD, "FAIL"),
+        Judgement::Unknown(_) => (BAD, "cannot judge"),
     };
-    let (name, heading) = (gate.name(), printable(&digest::heading(&run.labels)));
-    writeln!(out, "{tone}{word}{tone:#} {name}: {} {DIM}(run {} · {heading}){DIM:#}", printable(reason), run.run_id)?;
+    let (name, reason) = (gates::name(gate), printable(&gates::reason(run, gate, judgement)));
+    let heading = printable(&digest::heading(&run.labels));
+    writeln!(out, "{tone}{word}{tone:#} {name}: {reason} {DIM}(run {} · {heading}){DIM:#}", run.id)?;
     match judgement {
-        Judgement::Breach(_, offenders) => table(out, &digest::offenders(offenders, 100)),
+        Judgement::Breach(Evidence::Offenders(waits)) => table(out, &digest::offenders(run, waits, 100)),
         _ => Ok(()),
     }
 }
 
 fn write_account(out: &mut impl Write, account: &Account) -> io::Result<()> {
     let mut shares: Vec<_> = digest::shares(account).collect();
-    shares.sort_by(|a, b| b.2.total_cmp(&a.2));
-    let parts: Vec<_> = shares.iter().map(|&(part, _, share)| format!("{} {}", part.name(), percent(share))).collect();
+    shares.sort_by(|a, b| b.ratio.total_cmp(&a.ratio));
+    let parts: Vec<_> =
+        shares.iter().map(|share| format!("{} {}", findings::part(share.part), percent(share.ratio))).collect();
     if parts.is_empty() {
         Ok(())
     } else {
@@ -112,6 +120,7 @@ fn picture(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let rows = top.min(4);
     writeln!(out)?;
     for row in (0..rows).rev() {
+        // Each row of characters draws its own band of the height, in eighths of a character.
         let eighths =
             |mean: f64| (8.0 * (mean / f64::from(top) * f64::from(rows) - f64::from(row))).round().clamp(0.0, 8.0);
         let bars: String = slices

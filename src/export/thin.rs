@@ -1,19 +1,6 @@
-//! Thins a large run to what can be drawn or sent.
+//! Thins a timeline to what can be drawn.
 
 use crate::engine::Timeline;
-use crate::model::Run;
-
-/// The indices of at most `count` attempts: those in trouble first, then the longest.
-pub fn most_notable(run: &Run, count: usize) -> Vec<usize> {
-    let mut ranked: Vec<_> =
-        run.attempts.iter().zip(0u32..).map(|(a, index)| (!a.outcome.is_trouble(), -a.length(), index)).collect();
-    if count < ranked.len() {
-        ranked.select_nth_unstable(count);
-        ranked.truncate(count);
-    }
-    ranked.sort_unstable();
-    ranked.into_iter().map(|(.., index)| index as usize).collect()
-}
 
 /// One of a number of equal slices of a run. The least and the most keep short dips and spikes visible.
 #[derive(Clone, Copy, Debug, PartialEq)]

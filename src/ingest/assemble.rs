@@ -3,21 +3,25 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use typed_index_collections::{TiVec, ti_vec};
 
 use super::announced::Announced;
 use super::clock::{Clock, Span, WorkerClock};
-use super::dialect::{Recorded, SettledAttempt};
-use super::event::{Report, Times};
-use super::intern::Interner;
+use super::event::{TestReport, Times};
 use super::members::text;
 use super::{Error, Limit};
-use crate::model::{Attempt, Counters, FixtureCost, Nanos, Outcome, Phase, Run, Worker};
+use crate::format::Stored;
+use crate::format::log::{AttemptRecord, FixtureReadings, Recorded};
+use crate::model::{
+    Attempt, AttemptIndex, Counters, Nanos, Outcome, Phase, Run, TestIndex, Tests, Timestamp, Usage, Worker,
+    WorkerIndex, count,
+};
 
 /// An attempt that has not ended yet.
 #[derive(Clone, Copy)]
 struct Open {
-    index: usize,
-    test: u32,
+    index: AttemptIndex,
+    test: TestIndex,
     span: Span,
 }
 
@@ -28,42 +32,56 @@ struct Lane {
     /// The attempt that the worker last reported on, while it is open.
     current: Option<Open>,
     /// The attempt that it opened last.
-    last: Option<usize>,
+    last: Option<AttemptIndex>,
     /// The test whose subtest failed before its set-up was reported, as happens under pytest-rerunfailures.
     failed_early: Option<Vec<u8>>,
 }
 
 #[derive(Default)]
 pub struct Assembler {
-    names: Interner,
+    tests: Tests,
     clock: Clock,
-    lanes: Vec<Lane>,
-    lane_of: HashMap<Vec<u8>, u32>,
-    attempts: Vec<Attempt>,
+    lanes: TiVec<WorkerIndex, Lane>,
+    lane_of: HashMap<Vec<u8>, WorkerIndex>,
+    attempts: TiVec<AttemptIndex, Attempt>,
     /// Open attempts that their worker has moved on from, by worker and test: concurrent ones, or ones that lost a report.
-    parked: HashMap<(u32, u32), Open>,
+    parked: HashMap<(WorkerIndex, TestIndex), Open>,
     /// Attempts that never ended, and whose test has started again on the same worker.
     abandoned: Vec<Open>,
     announced: Announced,
     /// The counters at the start of each open attempt.
-    readings: HashMap<usize, Counters>,
-    usage: Vec<Option<Counters>>,
-    fixtures: Vec<FixtureCost>,
+    readings: HashMap<AttemptIndex, Counters>,
+    /// How much memory the attempts' usage takes.
+    usage_bytes: usize,
+}
+
+/// How far a run has come.
+pub struct Counts {
+    pub active: usize,
+    pub finished: usize,
+    pub started_tests: usize,
 }
 
 impl Assembler {
     /// The number of the worker with this id. The pytest process itself has the empty id.
     #[inline]
-    pub fn worker(&mut self, id: &[u8]) -> Result<u32, Error> {
+    pub fn worker(&mut self, id: &[u8]) -> Result<WorkerIndex, Error> {
         if let Some(&lane) = self.lane_of.get(id) {
             return Ok(lane);
         }
         Limit::WORKER_ID.check(id.len())?;
         Limit::WORKERS.check(self.lanes.len() + 1)?;
         let worker = Worker { id: (!id.is_empty()).then(|| text(id).into()), crashed: false };
-        self.lanes.push(Lane { worker, ..Lane::default() });
-        self.lane_of.insert(id.into(), self.lanes.len() as u32 - 1);
-        Ok(self.lanes.len() as u32 - 1)
+        let index = self.lanes.push_and_get_key(Lane { worker, ..Lane::default() });
+        self.lane_of.insert(id.into(), index);
+        Ok(index)
+    }
+
+    #[inline]
+    fn test(&mut self, id: &str) -> Result<TestIndex, Error> {
+        Limit::TEST_ID.check(id.len())?;
+        Limit::TEST_IDS.check(self.tests.text_len())?;
+        Ok(self.tests.add(id))
     }
 
     pub fn announce(&mut self, nodeid: &[u8], at: Nanos) -> Result<(), Error> {
@@ -75,32 +93,33 @@ impl Assembler {
     }
 
     #[inline]
-    pub fn report(&mut self, report: &mut Report) -> Result<(), Error> {
+    pub fn report(&mut self, report: &mut TestReport) -> Result<(), Error> {
         let worker = self.worker(report.worker.as_deref().unwrap_or_default())?;
-        let known_tests = self.names.tests.len();
+        let known_tests = self.tests.len();
         let test = self.turn_to(worker, report)?;
-        let lane = &mut self.lanes[worker as usize];
+        let lane = &mut self.lanes[worker];
         if report.phase == Some(Phase::Setup)
             && let Some(before) = lane.current.take()
         {
             self.leave(before);
         }
-        match self.lanes[worker as usize].current {
+        match self.lanes[worker].current {
             None => {
-                let announced = self.announced.take(&report.nodeid, report.times.start, test as usize >= known_tests);
+                let announced =
+                    self.announced.take(&report.nodeid, report.times.start, usize::from(test) >= known_tests);
                 self.open(worker, test, report, if report.phase.is_some() { report.times.start } else { announced })?;
             }
             Some(open) if report.phase == Some(Phase::Call) && self.was_retried(open) => self.retry(open, report)?,
             Some(_) => {}
         }
-        let lane = &mut self.lanes[worker as usize];
+        let lane = &mut self.lanes[worker];
         let Some(open) = &mut lane.current else { unreachable!("an attempt was opened above") };
         let (index, attempt) = (open.index, &mut self.attempts[open.index]);
         // An attempt that is run again counts as a rerun, even if it was a subtest that failed.
         attempt.outcome =
             if report.outcome == Outcome::Rerun { report.outcome } else { attempt.outcome.max(report.outcome) };
         if let Some(phase) = report.phase {
-            attempt.reported[phase as usize] = attempt.reported[phase as usize].max(Some(report.outcome));
+            attempt.reported[phase] = attempt.reported[phase].max(Some(report.outcome));
             self.clock.phase(&mut lane.clock, &mut open.span, phase, report.times);
             if phase == Phase::Teardown {
                 self.clock.close(&mut lane.clock, &open.span, index, attempt, None);
@@ -118,27 +137,27 @@ impl Assembler {
         Ok(())
     }
 
-    pub fn fail_subtest(&mut self, parent: &Report) -> Result<(), Error> {
+    pub fn fail_subtest(&mut self, parent: &TestReport) -> Result<(), Error> {
         let worker = self.worker(parent.worker.as_deref().unwrap_or_default())?;
-        let is_parent = |open: &Open| self.names.tests.id(open.test) == text(&parent.nodeid);
-        let running = self.lanes[worker as usize].current.filter(is_parent).map(|open| &mut self.attempts[open.index]);
-        match running.filter(|attempt| attempt.reported[Phase::Call as usize].is_none()) {
+        let is_parent = |open: &Open| self.tests.id(open.test) == text(&parent.nodeid);
+        let running = self.lanes[worker].current.filter(is_parent).map(|open| &mut self.attempts[open.index]);
+        match running.filter(|attempt| attempt.reported[Phase::Call].is_none()) {
             Some(attempt) => attempt.outcome = Outcome::Failed,
-            None => self.lanes[worker as usize].failed_early = Some(parent.nodeid.to_vec()),
+            None => self.lanes[worker].failed_early = Some(parent.nodeid.to_vec()),
         }
         Ok(())
     }
 
     /// Makes the worker's open attempt that a report is about, if there is one, its current attempt. Returns the test.
     #[inline]
-    fn turn_to(&mut self, worker: u32, report: &Report) -> Result<u32, Error> {
-        if let Some(open) = self.lanes[worker as usize].current
-            && (self.names.tests.id(open.test).as_bytes() == &*report.nodeid || self.is_renamed(open, report))
+    fn turn_to(&mut self, worker: WorkerIndex, report: &TestReport) -> Result<TestIndex, Error> {
+        if let Some(open) = self.lanes[worker].current
+            && (self.tests.id(open.test).as_bytes() == &*report.nodeid || self.is_renamed(open, report))
         {
             return Ok(open.test);
         }
-        let test = self.names.test(&text(&report.nodeid))?;
-        let current = &mut self.lanes[worker as usize].current;
+        let test = self.test(&text(&report.nodeid))?;
+        let current = &mut self.lanes[worker].current;
         if let Some(open) = current.take() {
             self.parked.insert((worker, open.test), open);
         }
@@ -151,35 +170,36 @@ impl Assembler {
     /// Whether a report goes on with an open attempt, although it has another id. Plugins rename reports for display,
     /// some in one phase only. Such a report is the next that the attempt is due, and no other open attempt has its id.
     #[cold]
-    fn is_renamed(&self, open: Open, report: &Report) -> bool {
+    fn is_renamed(&self, open: Open, report: &TestReport) -> bool {
         let attempt = &self.attempts[open.index];
-        let is_due = match (report.phase, attempt.reported) {
+        let is_due = match (report.phase, attempt.reported.into_array()) {
             (Some(Phase::Call), [Some(Outcome::Passed), None, _]) => true,
             (Some(Phase::Teardown), _) => true,
             (Some(_), _) => false,
             (None, reported) => !reported.contains(&Some(Outcome::Rerun)),
         };
         let is_parked = |test| self.parked.contains_key(&(attempt.worker, test));
-        is_due && !self.names.find(&text(&report.nodeid)).is_some_and(is_parked)
+        is_due && !self.tests.find(&text(&report.nodeid)).is_some_and(is_parked)
     }
 
     fn was_retried(&self, open: Open) -> bool {
-        self.attempts[open.index].reported[Phase::Call as usize] == Some(Outcome::Rerun)
+        self.attempts[open.index].reported[Phase::Call] == Some(Outcome::Rerun)
     }
 
     /// Begins the last try of a test under pytest-retry, which reports one set-up, the first call as `retried`, the last
     /// call, and one tear-down. Like pytest's summary, this counts one rerun however many tries lay between.
     #[cold]
-    fn retry(&mut self, first: Open, last_call: &mut Report) -> Result<(), Error> {
+    fn retry(&mut self, first: Open, last_call: &mut TestReport) -> Result<(), Error> {
         let worker = self.attempts[first.index].worker;
-        let last_setup = last_call.recorded.as_ref().and_then(|recorded| recorded.counters);
-        let lane = &mut self.lanes[worker as usize];
+        let last_setup = last_call.recorded.as_ref().and_then(|recorded| recorded.counters.into_model());
+        let lane = &mut self.lanes[worker];
         let until = self.clock.observe(&lane.clock, last_setup.map(|counters| counters.wall));
         self.clock.close(&mut lane.clock, &first.span, first.index, &mut self.attempts[first.index], until);
+        let last = self.attempts.next_key();
         self.open(worker, first.test, last_call, None)?;
-        let last = self.attempts.len() - 1;
         if let Some((boundary, recorded)) = last_setup.zip(last_call.recorded.as_mut()) {
-            let shared = recorded.shared.extract_if(.., |(.., before, _)| before.wall < boundary.wall).collect();
+            let shared =
+                recorded.shared.extract_if(.., |readings| readings.before.into_model().wall < boundary.wall).collect();
             let ending = Recorded { counters: recorded.counters.take(), shared, ..Recorded::default() };
             self.record(first.index, Some(Phase::Teardown), ending);
             self.readings.insert(last, boundary);
@@ -194,13 +214,19 @@ impl Assembler {
 
     /// Without a `start`, the attempt begins where its worker's last one stopped.
     #[inline]
-    fn open(&mut self, worker: u32, test: u32, first: &Report, start: Option<Nanos>) -> Result<(), Error> {
+    fn open(
+        &mut self,
+        worker: WorkerIndex,
+        test: TestIndex,
+        first: &TestReport,
+        start: Option<Nanos>,
+    ) -> Result<(), Error> {
         Limit::ATTEMPTS.check(self.attempts.len() + 1)?;
-        let (lane, index) = (&mut self.lanes[worker as usize], self.attempts.len());
+        let (lane, index) = (&mut self.lanes[worker], self.attempts.next_key());
         // The flaky plugin hides the call of an attempt that it is going to repeat.
         if let Some(before) = lane.last.replace(index).map(|last| &mut self.attempts[last])
             && before.test == test
-            && before.reported == [Some(Outcome::Passed), None, Some(Outcome::Passed)]
+            && before.reported.into_array() == [Some(Outcome::Passed), None, Some(Outcome::Passed)]
         {
             before.outcome = before.outcome.max(Outcome::Rerun);
         }
@@ -209,7 +235,7 @@ impl Assembler {
         let outcome = if has_failed { Outcome::Failed } else { Outcome::Passed };
         self.attempts.push(Attempt { test, worker, outcome, ..Attempt::default() });
         if let Some(place) = first.place {
-            self.names.tests.places[test as usize] = place;
+            self.tests.set_place(test, place);
         }
         Ok(())
     }
@@ -217,99 +243,86 @@ impl Assembler {
     /// Deals with an attempt that will get no more reports. Older pytest-rerunfailures logs no tear-down for a rerun.
     fn leave(&mut self, open: Open) {
         let attempt = &mut self.attempts[open.index];
-        if attempt.reported.contains(&Some(Outcome::Rerun)) {
-            self.clock.close(&mut self.lanes[attempt.worker as usize].clock, &open.span, open.index, attempt, None);
+        if attempt.reported.as_slice().contains(&Some(Outcome::Rerun)) {
+            self.clock.close(&mut self.lanes[attempt.worker].clock, &open.span, open.index, attempt, None);
         } else {
             self.abandoned.push(open);
         }
     }
 
-    fn record(&mut self, index: usize, phase: Option<Phase>, recorded: Recorded) {
+    fn record(&mut self, index: AttemptIndex, phase: Option<Phase>, recorded: Recorded) {
+        let attempt = &mut self.attempts[index];
         if let Some(traits) = recorded.traits {
-            self.names.describe(self.attempts[index].test, traits);
+            self.tests.set_traits(attempt.test, traits.into_model());
         }
-        self.fixtures.extend(recorded.shared.into_iter().map(|(name, scope, phase, before, after)| FixtureCost {
-            attempt: index as u32,
-            name,
-            scope,
-            phase,
-            used: after.minus(before),
-        }));
-        let Some(now) = recorded.counters else { return };
+        if !recorded.shared.is_empty() {
+            self.usage_bytes += size_of_val(&*recorded.shared);
+            attempt
+                .usage
+                .get_or_insert_default()
+                .fixtures
+                .extend(recorded.shared.into_iter().map(FixtureReadings::into_cost));
+        }
+        let Some(now) = recorded.counters.into_model() else { return };
         if phase == Some(Phase::Setup) {
             self.readings.insert(index, now);
         } else if let Some(before) = self.readings.remove(&index) {
-            self.usage.resize(self.attempts.len(), None);
-            self.usage[index] = Some(now.minus(before));
+            self.usage_bytes += size_of::<Usage>();
+            let usage = attempt.usage.get_or_insert_default();
+            usage.own = Some(usage.fixtures.iter().fold(now.minus(before), |left, cost| left.minus(cost.used)));
         }
     }
 
     /// Adds an attempt of a compact log as it stands. Returns false if it names a worker that the log does not.
-    pub fn restore(&mut self, settled: &mut SettledAttempt) -> Result<bool, Error> {
-        if settled.attempt.worker as usize >= self.lanes.len() {
+    pub fn restore(&mut self, mut record: AttemptRecord) -> Result<bool, Error> {
+        if self.lanes.get(record.worker()).is_none() {
             return Ok(false);
         }
         Limit::ATTEMPTS.check(self.attempts.len() + 1)?;
-        let (index, test) = (self.attempts.len(), self.names.test(&settled.nodeid)?);
-        self.attempts.push(Attempt { test, ..settled.attempt });
-        self.names.tests.places[test as usize] = settled.place;
-        if let Some(traits) = settled.traits.take() {
-            self.names.describe(test, traits.into_owned());
+        let test = self.test(&record.nodeid)?;
+        self.tests.set_place(test, record.place);
+        if let Some(traits) = record.traits.take() {
+            self.tests.set_traits(test, traits.into_model());
         }
-        let bounded = |counters: Counters| counters.minus([Some(0); 10].into());
-        if let Some(used) = settled.used {
-            self.usage.resize(index, None);
-            self.usage.push(Some(bounded(used)));
-        }
-        let own = |cost: &FixtureCost| FixtureCost { attempt: index as u32, used: bounded(cost.used), ..cost.clone() };
-        self.fixtures.extend(settled.shared.iter().map(own));
+        let attempt = record.into_attempt(test);
+        self.usage_bytes += attempt.usage.as_deref().map_or(0, size_of_val) + size_of_val(attempt.fixtures());
+        self.attempts.push(attempt);
         Ok(true)
     }
 
     /// Roughly how much memory the attempts so far take.
     pub fn bytes_held(&self) -> usize {
-        let lists = size_of_val(&*self.attempts) + size_of_val(&*self.usage) + size_of_val(&*self.fixtures);
-        lists + self.names.tests.text_len() + self.announced.bytes
+        self.attempts.len() * size_of::<Attempt>() + self.usage_bytes + self.tests.text_len() + self.announced.bytes
     }
 
     pub fn latest(&self) -> Option<Nanos> {
         self.clock.latest
     }
 
-    /// How many attempts are running, how many have ended, and how many distinct tests have started.
-    pub fn progress(&self) -> (usize, usize, usize) {
+    pub fn counts(&self) -> Counts {
         let open = self.lanes.iter().filter(|lane| lane.current.is_some()).count() + self.parked.len();
-        let new_tests = self.announced.nodeids().filter(|nodeid| self.names.find(&text(nodeid)).is_none()).count();
-        (open + self.announced.nodeids().len(), self.attempts.len() - open, self.names.tests.len() + new_tests)
+        let new_tests = self.announced.nodeids().filter(|nodeid| self.tests.find(&text(nodeid)).is_none()).count();
+        Counts {
+            active: open + self.announced.nodeids().len(),
+            finished: self.attempts.len() - open,
+            started_tests: self.tests.len() + new_tests,
+        }
     }
 
     /// A run of the attempts as they stand.
-    pub fn into_run(mut self) -> Run {
-        self.fixtures.sort_by_key(|cost| cost.attempt);
-        Run {
-            tests: Arc::new(self.names.tests),
-            workers: self.lanes.into_iter().map(|lane| lane.worker).collect(),
-            attempts: self.attempts,
-            usage: self.usage,
-            fixtures: self.fixtures,
-            ..Run::default()
-        }
+    pub fn into_run(self) -> Run {
+        let workers = self.lanes.into_iter().map(|lane| lane.worker).collect();
+        Run { tests: Arc::new(self.tests), workers, attempts: self.attempts, ..Run::default() }
     }
 
     /// Ends whatever is still open, and returns a run with everything that attempts can tell.
     pub fn finish(mut self) -> Result<Run, Error> {
         self.open_announced()?;
         self.close_unfinished();
-        let timing = self.clock.finish(&mut self.attempts);
-        let mended = self.clock.mended;
+        let (timing, mended) = (self.clock.finish(&mut self.attempts), self.clock.mended);
         let mut run = Run { timing, ..self.into_run() };
-        for cost in &run.fixtures {
-            if let Some(Some(used)) = run.usage.get_mut(cost.attempt as usize) {
-                *used = used.minus(cost.used);
-            }
-        }
         let inferred = |attempt: &&Attempt| attempt.unfinished || attempt.outcome == Outcome::Crashed;
-        run.repairs.inferred_ends = run.attempts.iter().filter(inferred).count() as u32;
+        run.repairs.inferred_ends = count(run.attempts.iter().filter(inferred).count());
         run.repairs.clock = mended;
         Ok(run)
     }
@@ -317,12 +330,12 @@ impl Assembler {
     /// xdist does not say which worker starts a test, so one that never reported goes to the worker that was freed last.
     fn open_announced(&mut self) -> Result<(), Error> {
         for (at, nodeid) in std::mem::take(&mut self.announced).in_order() {
-            let test = self.names.test(&text(&nodeid))?;
-            let free = self.lanes.iter().zip(0..).filter(|(lane, _)| lane.current.is_none() && !lane.worker.crashed);
-            let freed_last = free.max_by_key(|(lane, _)| lane.clock.previous_stop.filter(|&stop| stop <= at));
-            let worker = freed_last.map(|(_, worker)| worker).map_or_else(|| self.worker(b""), Ok)?;
-            let lane = &mut self.lanes[worker as usize];
-            let open = Open { index: self.attempts.len(), test, span: self.clock.open(&lane.clock, Some(at)) };
+            let test = self.test(&text(&nodeid))?;
+            let free = self.lanes.iter_enumerated().filter(|(_, lane)| lane.current.is_none() && !lane.worker.crashed);
+            let freed_last = free.max_by_key(|(_, lane)| lane.clock.previous_stop.filter(|&stop| stop <= at));
+            let worker = freed_last.map(|(worker, _)| worker).map_or_else(|| self.worker(b""), Ok)?;
+            let lane = &mut self.lanes[worker];
+            let open = Open { index: self.attempts.next_key(), test, span: self.clock.open(&lane.clock, Some(at)) };
             self.abandoned.extend(lane.current.replace(open));
             self.attempts.push(Attempt { test, worker, ..Attempt::default() });
         }
@@ -336,18 +349,18 @@ impl Assembler {
         left.sort_unstable_by_key(|open| open.index);
         left.into_iter().for_each(|open| self.leave(open));
         self.abandoned.sort_unstable_by_key(|open| open.index);
-        let mut next_start = vec![self.clock.latest; self.lanes.len()];
-        for (index, attempt) in self.attempts.iter_mut().enumerate().rev() {
+        let mut next_start: TiVec<WorkerIndex, _> = ti_vec![self.clock.latest; self.lanes.len()];
+        for (index, attempt) in self.attempts.iter_mut_enumerated().rev() {
             if self.abandoned.is_empty() {
                 break;
             }
-            let worker = attempt.worker as usize;
+            let worker = attempt.worker;
             if let Some(open) = self.abandoned.pop_if(|open| open.index == index) {
                 attempt.unfinished = true;
                 attempt.outcome = attempt.outcome.max(Outcome::Unfinished);
                 self.clock.close(&mut self.lanes[worker].clock, &open.span, index, attempt, next_start[worker]);
             }
-            next_start[worker] = Some(attempt.start).filter(|&start| start != 0).or(next_start[worker]);
+            next_start[worker] = attempt.start.map(Timestamp::nanos).or(next_start[worker]);
         }
     }
 }

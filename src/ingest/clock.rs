@@ -1,9 +1,10 @@
 //! Gives attempts believable times, though tests fake the clock and laptops sleep.
 
 use foldhash::HashMap;
+use typed_index_collections::TiSlice;
 
 use super::event::Times;
-use crate::model::{Attempt, Nanos, Outcome, Phase, SECOND, Timing, WEEK};
+use crate::model::{Attempt, AttemptIndex, ByPhase, Nanos, Outcome, Phase, SECOND, Timestamp, Timing, WEEK};
 
 /// Longer than one step of any real wall clock.
 const TICK: Nanos = SECOND / 20;
@@ -24,9 +25,9 @@ pub struct Span {
     start: Option<Nanos>,
     /// The last report's stop, if it was real.
     stop: Option<Nanos>,
-    lengths: [Nanos; 3],
+    lengths: ByPhase<Nanos>,
     /// Each phase's `duration`, where believable.
-    durations: [Nanos; 3],
+    durations: ByPhase<Nanos>,
     shift_at_start: Nanos,
     /// The one instant that all its reports show, if they show only one.
     standstill: Option<Nanos>,
@@ -41,11 +42,11 @@ pub struct Clock {
     /// The latest real time in the log so far.
     pub latest: Option<Nanos>,
     /// Attempts that nothing real placed, with their ends if those are real.
-    unplaced: Vec<(usize, Option<Nanos>)>,
+    unplaced: Vec<(AttemptIndex, Option<Nanos>)>,
     /// How many attempts took no time by any clock, at each instant.
     frozen: HashMap<Nanos, usize>,
     /// Attempts that stood at the origin while their durations ran.
-    stuck: Vec<(usize, [Nanos; 3])>,
+    stuck: Vec<(AttemptIndex, ByPhase<Nanos>)>,
     pub mended: u32,
 }
 
@@ -83,8 +84,8 @@ impl Clock {
         let by_clock = by_clock.filter(|&elapsed| !worker.absorb_jump(elapsed, times.duration, span.shift_at_start));
         span.mended |= by_clock.is_none() && times.start.is_some();
         let add = |total: &mut Nanos, more: Option<Nanos>| *total = (*total + more.unwrap_or(0).max(0)).min(2 * WEEK);
-        add(&mut span.lengths[phase as usize], by_clock.or(duration));
-        add(&mut span.durations[phase as usize], duration);
+        add(&mut span.lengths[phase], by_clock.or(duration));
+        add(&mut span.durations[phase], duration);
         span.standstill = span.standstill.filter(|&at| times.start == Some(at) && times.stop == Some(at));
         span.stop = stop.map(|stop| stop - worker.shift);
         self.latest = self.latest.max(span.stop);
@@ -96,23 +97,22 @@ impl Clock {
         &mut self,
         worker: &mut WorkerClock,
         span: &Span,
-        index: usize,
+        index: AttemptIndex,
         attempt: &mut Attempt,
         until: Option<Nanos>,
     ) {
-        let durations: Nanos = span.durations.iter().sum();
-        let start = span.start.unwrap_or(0);
-        attempt.start = start;
+        let durations: Nanos = span.durations.values().sum();
         attempt.phases = span.lengths;
-        if span.start.is_none() {
-            attempt.end = durations;
+        if let Some(start) = span.start {
+            let forward = span.stop.filter(|&stop| stop >= start);
+            let end = forward.unwrap_or(start + durations).max(until.unwrap_or(start)).min(start + 4 * WEEK);
+            (attempt.start, attempt.length) = (Timestamp::new(start), end - start);
+            drop_phases_that_do_not_fit(attempt);
+            worker.previous_stop = self.real(Some(end)).or(worker.previous_stop);
+        } else {
+            attempt.length = durations;
             self.unplaced.push((index, span.stop.max(until)));
             worker.previous_stop = span.stop.max(until);
-        } else {
-            let forward = span.stop.filter(|&stop| stop >= start);
-            attempt.end = forward.unwrap_or(start + durations).max(until.unwrap_or(start)).min(start + 4 * WEEK);
-            drop_phases_that_do_not_fit(attempt);
-            worker.previous_stop = self.real(Some(attempt.end)).or(worker.previous_stop);
         }
         self.mended += u32::from(span.mended);
         match span.standstill.filter(|_| attempt.outcome != Outcome::Crashed) {
@@ -123,9 +123,10 @@ impl Clock {
     }
 
     /// Places the remaining attempts, and says what the run's times are good for.
-    pub fn finish(&self, attempts: &mut [Attempt]) -> Timing {
+    pub fn finish(&self, attempts: &mut TiSlice<AttemptIndex, Attempt>) -> Timing {
         let most = |count: usize| 2 * count > attempts.len();
-        let stuck_for: i128 = self.stuck.iter().flat_map(|(_, durations)| durations).map(|&d| i128::from(d)).sum();
+        let stuck_for: i128 =
+            self.stuck.iter().flat_map(|(_, durations)| durations.values()).map(|&d| i128::from(d)).sum();
         let timing = match self.origin {
             None if attempts.is_empty() => Timing::Timed,
             None => Timing::DurationsOnly,
@@ -141,28 +142,28 @@ impl Clock {
             attempts[index].phases = durations;
         }
         for attempt in attempts {
-            (attempt.start, attempt.end) = (0, attempt.phases.iter().sum());
+            (attempt.start, attempt.length) = (None, attempt.phases.values().sum());
         }
         timing
     }
 
-    fn place_at_first_start(&self, attempts: &mut [Attempt]) {
+    fn place_at_first_start(&self, attempts: &mut TiSlice<AttemptIndex, Attempt>) {
         if self.unplaced.is_empty() {
             return;
         }
-        let placed = attempts.iter().map(|attempt| attempt.start).filter(|&start| start != 0);
+        let placed = attempts.iter().filter_map(|attempt| attempt.start).map(Timestamp::nanos);
         let first = placed.min().or(self.origin).unwrap_or(0);
         for &(index, end) in &self.unplaced {
             let attempt = &mut attempts[index];
-            (attempt.start, attempt.end) = (first, end.filter(|&end| end >= first).unwrap_or(first + attempt.end));
+            attempt.start = Timestamp::new(first);
+            attempt.length = end.filter(|&end| end >= first).map_or(attempt.length, |end| end - first);
             drop_phases_that_do_not_fit(attempt);
         }
     }
 }
 
 fn drop_phases_that_do_not_fit(attempt: &mut Attempt) {
-    let length = attempt.length();
-    attempt.phases = attempt.phases.map(|phase| if phase > length { 0 } else { phase });
+    attempt.phases.values_mut().filter(|phase| **phase > attempt.length).for_each(|phase| *phase = 0);
 }
 
 impl WorkerClock {

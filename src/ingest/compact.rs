@@ -1,12 +1,10 @@
-//! Writes a run in the compact dialect: one record an attempt, already mended, and no captured output.
+//! The compact form of a log: one record an attempt, already mended, and no captured output.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter};
 
-use serde::Serialize;
-use serde_json::json;
-
-use super::dialect::{FORMAT, Facts, Settled, SettledAttempt};
-use crate::model::Run;
+use crate::format::Stored;
+use crate::format::log::{AttemptRecord, Facts, Record, RunHeader, VERSION};
+use crate::model::{Attempt, Counters, HORIZON, Nanos, Run, Timestamp, Timing, WEEK};
 
 /// The run as a zstd-compressed log, which reads back as the same run.
 pub fn compact(run: &Run) -> io::Result<Vec<u8>> {
@@ -14,39 +12,43 @@ pub fn compact(run: &Run) -> io::Result<Vec<u8>> {
     encoder.include_checksum(true)?;
     let mut out = BufWriter::with_capacity(1 << 17, encoder);
     let facts = Facts {
-        format: FORMAT,
-        session: run.session.clone(),
-        labels: run.labels.clone(),
-        options: run.options.clone(),
+        format: VERSION,
+        session: Stored::from_model(&run.session),
+        labels: Stored::from_model(&run.labels),
+        options: Stored::from_model(&run.options),
         worker: None,
-        settled: Some(Settled::of(run)),
+        header: Some(RunHeader::of(run)),
     };
-    write!(out, r#"{{"pytest_version":{},"#, json!(run.session.pytest_version))?;
-    finish_record(&mut out, "SessionStart", &facts)?;
-    let mut fixtures = &run.fixtures[..];
-    for (index, attempt) in run.attempts.iter().enumerate() {
-        let shared;
-        (shared, fixtures) =
-            fixtures.split_at(fixtures.iter().take_while(|cost| cost.attempt as usize == index).count());
-        let settled = SettledAttempt {
-            nodeid: run.test_id(attempt).into(),
-            place: run.tests.places[attempt.test as usize],
-            attempt: *attempt,
-            traits: run.tests.traits(attempt.test).map(std::borrow::Cow::Borrowed),
-            used: run.usage_of(index),
-            shared: shared.into(),
-        };
-        out.write_all(b"{")?;
-        finish_record(&mut out, "Attempt", &settled)?;
+    Record::session_start(run.session.pytest_version.as_deref(), &facts).write(&mut out)?;
+    for attempt in &run.attempts {
+        Record::Attempt { slotscope: &AttemptRecord::of(run, attempt) }.write(&mut out)?;
     }
-    if let Some(status) = run.exit_status {
-        writeln!(out, "{}", json!({"$report_type": "SessionFinish", "exitstatus": status}))?;
+    if let Some(exitstatus) = run.exit_status {
+        Record::SessionFinish { exitstatus }.write(&mut out)?;
     }
     out.into_inner()?.finish()
 }
 
-fn finish_record(out: &mut impl Write, kind: &str, content: &impl Serialize) -> io::Result<()> {
-    write!(out, r#""$report_type":"{kind}","slotscope":"#)?;
-    serde_json::to_writer(&mut *out, content)?;
-    out.write_all(b"}\n")
+/// The run of a compact log, from what its header says and from its `assembled` attempts.
+pub fn restore(header: Run, mut assembled: Run) -> Run {
+    let finished_at = header.finished_at.clamp(0, HORIZON);
+    let last_end = (header.timing == Timing::Timed).then_some(finished_at);
+    assembled.attempts.iter_mut().for_each(|attempt| hold_within_reason(attempt, last_end));
+    for (worker, written) in assembled.workers.iter_mut().zip(&header.workers) {
+        worker.crashed = written.crashed;
+    }
+    Run { id: header.id, finished_at, timing: header.timing, repairs: header.repairs, ..assembled }
+}
+
+/// Anyone can write a log. These bounds are wider than anything that the reader itself gives, and keep sums from overflowing.
+fn hold_within_reason(attempt: &mut Attempt, last_end: Option<Nanos>) {
+    let start = attempt.start.map_or(0, Timestamp::nanos);
+    attempt.start = last_end.and_then(|last| Timestamp::new(start.clamp(last - 12 * WEEK, last)));
+    attempt.length = attempt.length.clamp(0, 6 * WEEK);
+    attempt.phases.values_mut().for_each(|phase| *phase = (*phase).clamp(0, attempt.length));
+    let nothing = Counters { thread_runqueue: Some(0), process_runqueue: Some(0), ..Counters::default() };
+    if let Some(usage) = &mut attempt.usage {
+        let all = usage.own.iter_mut().chain(usage.fixtures.iter_mut().map(|cost| &mut cost.used));
+        all.for_each(|used| *used = used.minus(nothing));
+    }
 }

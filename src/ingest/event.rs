@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::dialect::{Facts, Recorded, SettledAttempt};
+use super::facts::Facts;
 use super::members::{Key, Members, string, text, without_non_finite};
 use super::number::{digits, time};
 use super::skim::Skimmer;
+use crate::format::log::{AttemptRecord, Recorded};
 use crate::model::{Nanos, Outcome, Phase};
 
 /// The content of a JSON string, borrowed from its line where it can be.
@@ -19,22 +20,22 @@ pub enum Event<'a> {
     SessionFinish(i32, u64),
     /// The recorder saw an attempt begin.
     TestStart(Text<'a>, Nanos),
-    Report(Report<'a>),
+    Report(TestReport<'a>),
     /// A subtest failed; the report is its parent's.
-    FailedSubtest(Report<'a>),
+    FailedSubtest(TestReport<'a>),
     CollectionError,
     /// The recorded process was still there at this time.
     Alive(Nanos),
     /// It has ended without finishing its session.
     Died,
     /// An attempt of a compact log, already assembled and mended, with its line's number in the batch.
-    Attempt(Box<SettledAttempt<'static>>, u64),
+    Attempt(Box<AttemptRecord<'static>>, u64),
     /// A line that could not be read, with its number in the batch.
     Garbled(u64),
 }
 
 /// One phase of an attempt, or the death of the process that ran it.
-pub struct Report<'a> {
+pub struct TestReport<'a> {
     pub nodeid: Text<'a>,
     pub worker: Option<Text<'a>>,
     /// `None` for a crash.
@@ -75,6 +76,10 @@ impl<'a> Batch<'a> {
             batch.lines += 1;
             let (length, understood) = if rest[0] == b'\n' {
                 (1, true)
+            } else if cfg!(feature = "no-skimmer")
+                && let Some((members, length)) = Members::parse_line(rest)
+            {
+                (length, batch.add(&members, |text| text).is_some())
             } else if let Some((members, length)) = skimmer.skim(rest) {
                 (length, batch.add(members, |text| text).is_some())
             } else {
@@ -128,7 +133,7 @@ impl<'a> Batch<'a> {
                 let status: f64 = serde_json::from_slice(members[Key::Exitstatus]).ok()?;
                 Some(Event::SessionFinish(status as i32, self.lines))
             }
-            b"\"Facts\"" => Some(Event::Facts(serde_json::from_slice(members[Key::Slotscope]).ok()?)),
+            b"\"Facts\"" => Some(Event::Facts(Facts::parse(members[Key::Slotscope])?.into())),
             b"\"TestStart\"" => Some(Event::TestStart(keep(string(members[Key::Nodeid])?), time(members[Key::Start])?)),
             b"\"Alive\"" => Some(Event::Alive(time(members[Key::Stop])?)),
             b"\"Died\"" => Some(Event::Died),
@@ -144,10 +149,9 @@ impl<'a> Batch<'a> {
     #[cold]
     fn add_session_start(&mut self, members: &Members) -> Option<()> {
         let json = Some(members[Key::Slotscope]).filter(|json| !json.is_empty()).unwrap_or(b"{}");
-        let format = || serde_json::from_slice::<serde_json::Value>(json).ok()?["format"].as_u64();
-        let facts = serde_json::from_slice::<Facts>(json).ok();
+        let facts = Facts::parse(json);
         let is_whole = facts.is_some();
-        let mut facts = facts.unwrap_or_else(|| Facts { format: format().unwrap_or(0) as u32, ..Facts::default() });
+        let mut facts = facts.unwrap_or_else(|| Facts::parse_version(json));
         facts.session.pytest_version =
             string(members[Key::PytestVersion]).map(|name| text(&name).chars().take(64).collect());
         self.events.push(Event::SessionStart(facts.into()));
@@ -157,7 +161,7 @@ impl<'a> Batch<'a> {
 }
 
 #[inline(always)]
-fn report<'a, 'b>(members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) -> Option<Report<'a>> {
+fn report<'a, 'b>(members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) -> Option<TestReport<'a>> {
     let phase = match members[Key::When] {
         b"\"setup\"" => Some(Phase::Setup),
         b"\"call\"" => Some(Phase::Call),
@@ -179,7 +183,7 @@ fn report<'a, 'b>(members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) ->
     };
     let own_worker = string(members[Key::WorkerId]);
     let worker_died = phase.is_none() && own_worker.is_none() && !members[Key::Node].is_empty();
-    Some(Report {
+    Some(TestReport {
         nodeid: keep(string(members[Key::Nodeid])?),
         worker: own_worker.map(&keep).or_else(|| worker_of_node(members[Key::Node])),
         phase,

@@ -15,7 +15,7 @@ use super::chunks::Chunks;
 use super::sessions::Sessions;
 use super::unpack::Paused;
 use super::{Error, Reader, decode};
-use crate::model::{Nanos, Progress, Run};
+use crate::model::{Nanos, Progress, Run, RunId};
 
 /// How many of the last bytes are checked.
 const ANCHOR: usize = 32 << 10;
@@ -31,7 +31,7 @@ pub struct Follower {
     source: SharedSource,
     /// The ids of the runs that the file has given since it was last rewritten. An id that was made from the file's time
     /// would otherwise change whenever the file grew and was read again.
-    ids: Vec<String>,
+    ids: Vec<RunId>,
     /// Present while the file holds a run in progress, or is one that runs are added to.
     tail: Option<Tail>,
     last_event: Option<SystemTime>,
@@ -84,7 +84,7 @@ impl Follower {
     }
 
     /// The id that the run in progress would get if it were given up now.
-    pub fn run_id(&self) -> Option<String> {
+    pub fn run_id(&self) -> Option<RunId> {
         self.tail.as_ref()?.sessions.current_id()
     }
 
@@ -153,7 +153,7 @@ impl Follower {
         };
         // A longer copy may have been moved into the file's place.
         let live = self.progress().and_then(|(progress, _)| progress.run_id);
-        ended.extend(left_behind.into_iter().filter(|run| live.as_ref() != Some(&run.id)));
+        ended.extend(left_behind.into_iter().filter(|run| live != Some(run.id)));
         result
     }
 
@@ -199,9 +199,9 @@ impl Follower {
 
     fn identified(&mut self, ordinal: usize, run: Run) -> Run {
         if ordinal == self.ids.len() {
-            self.ids.push(run.id.clone());
+            self.ids.push(run.id);
         }
-        Run { id: self.ids.get(ordinal).cloned().unwrap_or(run.id), ..run }
+        Run { id: self.ids.get(ordinal).copied().unwrap_or(run.id), ..run }
     }
 }
 

@@ -2,11 +2,11 @@
 
 use sha2::{Digest, Sha256};
 
-use super::event::{Report, Times};
-use crate::model::{Fingerprint, Labels, Nanos, Phase, Run, Timing};
+use super::event::{TestReport, Times};
+use crate::model::{Fingerprint, Labels, Nanos, Phase, Run, RunId, Timing};
 
 /// The id of a run that has this report, unless its clock stood still, so that another run could have the same one.
-pub fn from_report(report: &Report) -> Option<String> {
+pub fn from_report(report: &TestReport) -> Option<RunId> {
     let moved = |times: &Times| times.start != times.stop || times.duration.is_some_and(|duration| duration != 0);
     // With pytest's own times, a recording and a reportlog of one run get one id.
     let of_pytest = report.recorded.as_ref().and_then(|recorded| recorded.first.as_ref());
@@ -19,7 +19,7 @@ pub fn from_report(report: &Report) -> Option<String> {
 }
 
 /// The id of a run whose log has nothing unique in it: the `ordinal`th in a file written at `time`.
-pub fn from_circumstances(labels: &Labels, time: Nanos, ordinal: usize) -> String {
+pub fn from_circumstances(labels: &Labels, time: Nanos, ordinal: usize) -> RunId {
     let (time, ordinal) = (time.to_le_bytes(), (ordinal as u64).to_le_bytes());
     digest(labels.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]).chain([&time[..], &ordinal]))
 }
@@ -33,33 +33,32 @@ pub fn fingerprint(run: &Run) -> Option<Fingerprint> {
     if run.timing == Timing::Timed || run.repairs.garbled_lines > 0 {
         return None;
     }
-    let value = |hash: &Sha256| u64::from_le_bytes(*hash.clone().finalize().first_chunk().expect("32 bytes"));
     let (mut hash, mut beginnings, mut all_are_whole) = (Sha256::new(), Vec::new(), true);
     for (attempt, count) in run.attempts.iter().zip(1usize..) {
         hash.update(run.test_id(attempt));
-        hash.update(attempt.phases.map(Nanos::to_le_bytes).as_flattened());
-        all_are_whole &= attempt.reported[Phase::Teardown as usize].is_some();
+        hash.update(attempt.phases.into_array().map(Nanos::to_le_bytes).as_flattened());
+        all_are_whole &= attempt.reported[Phase::Teardown].is_some();
         if all_are_whole && count.is_power_of_two() {
-            beginnings.push(value(&hash));
+            beginnings.push(first_bytes(hash.clone()));
         }
     }
-    Some(Fingerprint::Untimed { timing: run.timing, beginnings, whole: run.exit_status.map(|_| value(&hash)) })
+    Some(Fingerprint::Untimed { timing: run.timing, beginnings, whole: run.exit_status.map(|_| first_bytes(hash)) })
 }
 
 /// The id to try next for a run whose id is held by one with the fingerprint `holder`; `None` if it is that run.
-pub fn next_id(id: &str, ours: Option<&Fingerprint>, holder: Option<&Fingerprint>) -> Option<String> {
-    Some(digest([id.as_bytes(), &ours?.difference_from(holder?)?.to_le_bytes()]))
+pub fn next_id(id: RunId, ours: Option<&Fingerprint>, holder: Option<&Fingerprint>) -> Option<RunId> {
+    Some(digest([id.to_string().as_bytes(), &ours?.difference_from(holder?)?.to_le_bytes()]))
 }
 
 /// Gives the runs of one command distinct ids. The first to come keeps the one that its log gives.
 #[derive(Default)]
-pub struct DistinctIds(foldhash::HashMap<String, Option<Fingerprint>>);
+pub struct DistinctIds(foldhash::HashMap<RunId, Option<Fingerprint>>);
 
 impl DistinctIds {
-    pub fn settle(&mut self, id: &mut String, fingerprint: Option<&Fingerprint>) {
+    pub fn settle(&mut self, id: &mut RunId, fingerprint: Option<&Fingerprint>) {
         loop {
-            let holder = self.0.entry(id.clone()).or_insert_with(|| fingerprint.cloned());
-            match next_id(id, fingerprint, holder.as_ref()) {
+            let holder = self.0.entry(*id).or_insert_with(|| fingerprint.cloned());
+            match next_id(*id, fingerprint, holder.as_ref()) {
                 Some(next) => *id = next,
                 None => return,
             }
@@ -67,15 +66,15 @@ impl DistinctIds {
     }
 }
 
-pub fn is_valid(id: &str) -> bool {
-    id.len() == 16 && id.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+fn first_bytes(hash: Sha256) -> u64 {
+    u64::from_be_bytes(*hash.finalize().first_chunk().expect("a digest has 32 bytes"))
 }
 
-fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> RunId {
     let mut hash = Sha256::new();
     for part in parts {
         hash.update((part.len() as u64).to_le_bytes());
         hash.update(part);
     }
-    hash.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    RunId(first_bytes(hash))
 }

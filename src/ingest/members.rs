@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use enum_map::{Enum, EnumMap};
 use serde::Deserializer as _;
 use serde::de::{MapAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 /// A top-level key that matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
 pub enum Key {
     Kind,
     /// pytest-reportlog 0.4 names a subtest's type here.
@@ -55,13 +56,13 @@ impl Key {
 
 /// The JSON text of each member that matters; empty where the record lacks it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Members<'a>([&'a [u8]; Key::Slotscope as usize + 1]);
+pub struct Members<'a>(EnumMap<Key, &'a [u8]>);
 
 impl<'a> std::ops::Index<Key> for Members<'a> {
     type Output = &'a [u8];
 
     fn index(&self, key: Key) -> &Self::Output {
-        &self.0[key as usize]
+        &self.0[key]
     }
 }
 
@@ -69,8 +70,14 @@ impl<'a> Members<'a> {
     #[inline(always)]
     pub fn set(&mut self, key: Option<Key>, value: &'a [u8]) {
         if let Some(key) = key {
-            self.0[key as usize] = value;
+            self.0[key] = value;
         }
+    }
+
+    /// Parses the line at the start of `text`, and returns its length too. The benchmark holds the skimmer against this.
+    pub fn parse_line(text: &'a [u8]) -> Option<(Self, usize)> {
+        let length = memchr::memchr(b'\n', text)? + 1;
+        Some((Self::parse(str::from_utf8(&text[..length]).ok()?)?, length))
     }
 
     /// Parses a line that holds one JSON object.

@@ -10,13 +10,12 @@ mod chunks;
 mod clock;
 mod compact;
 mod decode;
-mod dialect;
 mod discover;
 mod error;
 mod event;
+mod facts;
 mod follow;
 mod identity;
-mod intern;
 mod members;
 mod number;
 mod scan;
@@ -35,7 +34,7 @@ pub(crate) use compact::compact;
 pub(crate) use discover::logs_in;
 pub use error::{Error, Limit};
 pub(crate) use follow::Follower;
-pub(crate) use identity::{DistinctIds, is_valid as is_valid_id, next_id};
+pub(crate) use identity::{DistinctIds, next_id};
 
 use crate::model::{Labels, Options, Run};
 

@@ -1,7 +1,6 @@
 //! JSON numbers as counts and times.
 
-use super::dialect::HORIZON;
-use crate::model::{Nanos, SECOND, nanos};
+use crate::model::{HORIZON, Nanos, SECOND, nanos};
 
 /// The value of one to nine digits.
 #[inline(always)]
@@ -11,16 +10,30 @@ pub fn digits(text: &[u8]) -> Option<u32> {
     (1..=9).contains(&text.len()).then(value).flatten()
 }
 
-/// The value of the last `count` of eight bytes, from one to eight, if they are digits. All are converted at once.
+/// A word with this in each of its eight bytes.
+const fn in_every_byte(byte: u8) -> u64 {
+    u64::from_ne_bytes([byte; 8])
+}
+
+/// The value of the last `count` of eight bytes, from one to eight, if they are digits.
+///
+/// The bytes are handled together as one word, in which the first, the most significant digit, is the lowest.
 #[inline(always)]
 fn last_digits(bytes: &[u8; 8], count: usize) -> Option<i64> {
-    let values = (u64::from_le_bytes(*bytes) ^ 0x3030_3030_3030_3030) & u64::MAX << (64 - 8 * count);
-    if (values.wrapping_add(0x7676_7676_7676_7676) | values) & 0x8080_8080_8080_8080 != 0 {
+    const LOW_BYTE_OF_EACH_TWO: u64 = 0x00ff_00ff_00ff_00ff;
+    const LOW_TWO_OF_EACH_FOUR: u64 = 0x0000_ffff_0000_ffff;
+    const LOW_FOUR: u64 = 0xffff_ffff;
+    // This turns `0` to `9` into 0 to 9, and any other byte into something greater. Unwanted bytes become leading zeros.
+    let wanted = u64::MAX << (64 - 8 * count);
+    let digits = (u64::from_le_bytes(*bytes) ^ in_every_byte(b'0')) & wanted;
+    // A byte above 9 has its top bit set already, or gets it by this addition.
+    if (digits | digits.wrapping_add(in_every_byte(0x80 - 10))) & in_every_byte(0x80) != 0 {
         return None;
     }
-    let pairs = (values * 10 + (values >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some(((fours & 0xffff_ffff) * 10_000 + (fours >> 32)) as i64)
+    // Each step joins neighbours: the earlier one is scaled, and the later one is shifted down onto it.
+    let twos = (digits * 10 + (digits >> 8)) & LOW_BYTE_OF_EACH_TWO;
+    let fours = (twos * 100 + (twos >> 16)) & LOW_TWO_OF_EACH_FOUR;
+    Some(((fours & LOW_FOUR) * 10_000 + (fours >> 32)).cast_signed())
 }
 
 /// A number of seconds. Timestamps and short durations, which is nearly all, are converted without passing through a float.
@@ -31,6 +44,7 @@ pub fn time(json: &[u8]) -> Option<Nanos> {
 
 #[inline(always)]
 fn plain_decimal(json: &[u8]) -> Option<Nanos> {
+    /// What the last digit of a fraction is worth, by the number of its digits.
     const SCALE: [i64; 9] = [SECOND, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10];
     // Python writes a duration under 0.0001 with an exponent.
     let (json, is_tiny) = match json {
@@ -38,6 +52,7 @@ fn plain_decimal(json: &[u8]) -> Option<Nanos> {
         _ => (json, false),
     };
     let (whole, fraction) = match json {
+        // A duration under ten seconds, or a timestamp of ten digits, which is from 2001 to 2096.
         [unit @ b'0'..=b'9', b'.', fraction @ ..] => (i64::from(unit - b'0'), fraction),
         [b'1'..=b'3', _, _, _, _, _, _, _, _, _, b'.', fraction @ ..] => {
             (i64::from(digits(&json[..2])?) * 100_000_000 + last_digits(json[2..].first_chunk()?, 8)?, fraction)
@@ -45,6 +60,7 @@ fn plain_decimal(json: &[u8]) -> Option<Nanos> {
         _ => return None,
     };
     let part = match fraction.split_first_chunk() {
+        // Digits past the ninth are finer than a nanosecond.
         Some((eight, beyond @ [ninth, ..])) if beyond.iter().all(u8::is_ascii_digit) => {
             last_digits(eight, 8)? * 10 + i64::from(ninth - b'0')
         }

@@ -4,18 +4,19 @@ use std::time::SystemTime;
 
 use super::assemble::Assembler;
 use super::decode::not_a_log;
-use super::dialect::{FORMAT, Facts};
 use super::event::{Batch, Event};
+use super::facts::Facts;
 use super::unpack::Cut;
-use super::{Error, Limit, Reader, identity};
-use crate::model::{Labels, Nanos, Progress, Repairs, Run, Session, Timing, since_epoch};
+use super::{Error, Limit, Reader, compact, identity};
+use crate::format::log;
+use crate::model::{Attempt, Labels, Nanos, Progress, Repairs, Run, RunId, Session, Timing, count, since_epoch};
 
 /// A run that is still being read.
 #[derive(Default)]
 struct Draft {
     facts: Facts,
     assembler: Assembler,
-    id: Option<String>,
+    id: Option<RunId>,
     /// Its first report could give no id, because the clock stood still.
     began_frozen: bool,
     exit_status: Option<i32>,
@@ -82,7 +83,7 @@ impl Sessions {
         self.written = since_epoch(written);
     }
 
-    pub fn accept(&mut self, mut batch: Batch) -> Result<(), Error> {
+    pub fn accept(&mut self, batch: Batch) -> Result<(), Error> {
         if batch.has_records {
             self.preamble = None;
         } else if let Some((length, start)) = &mut self.preamble {
@@ -91,7 +92,7 @@ impl Sessions {
             let is_blank = start.trim_ascii().is_empty();
             Limit::PREAMBLE.check(*length).map_err(|limit| if is_blank { limit } else { not_a_log(start) })?;
         }
-        for event in &mut batch.events {
+        for event in batch.events {
             self.apply(event)?;
         }
         self.lines += batch.lines;
@@ -99,11 +100,11 @@ impl Sessions {
     }
 
     #[inline]
-    fn apply(&mut self, event: &mut Event) -> Result<(), Error> {
+    fn apply(&mut self, event: Event) -> Result<(), Error> {
         match event {
-            Event::Garbled(line) => return self.skip(self.lines + *line),
+            Event::Garbled(line) => return self.skip(self.lines + line),
             Event::Alive(at) => {
-                self.draft.iter_mut().for_each(|draft| draft.assembler.alive(*at));
+                self.draft.iter_mut().for_each(|draft| draft.assembler.alive(at));
                 return Ok(());
             }
             Event::Died => {
@@ -118,23 +119,23 @@ impl Sessions {
         self.events += 1;
         let draft = self.draft.get_or_insert_default();
         match event {
-            Event::Report(report) => {
+            Event::Report(mut report) => {
                 if draft.id.is_none() {
-                    draft.id = identity::from_report(report);
+                    draft.id = identity::from_report(&report);
                     draft.began_frozen |= draft.id.is_none();
                 }
-                draft.assembler.report(report)?;
+                draft.assembler.report(&mut report)?;
             }
-            Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(std::mem::take(facts))?,
+            Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(*facts)?,
             Event::SessionFinish(status, line) => {
-                (draft.exit_status, draft.finish_line) = (Some(*status), self.lines + *line)
+                (draft.exit_status, draft.finish_line) = (Some(status), self.lines + line)
             }
-            Event::TestStart(nodeid, at) => draft.assembler.announce(nodeid, *at)?,
-            Event::FailedSubtest(parent) => draft.assembler.fail_subtest(parent)?,
+            Event::TestStart(nodeid, at) => draft.assembler.announce(&nodeid, at)?,
+            Event::FailedSubtest(parent) => draft.assembler.fail_subtest(&parent)?,
             Event::CollectionError => self.repairs.collection_errors = self.repairs.collection_errors.saturating_add(1),
             Event::Attempt(attempt, line) => {
-                if !(draft.facts.settled.is_some() && draft.assembler.restore(attempt)?) {
-                    self.skip(self.lines + *line)?;
+                if !(draft.facts.compacted.is_some() && draft.assembler.restore(*attempt)?) {
+                    self.skip(self.lines + line)?;
                 }
             }
             Event::Garbled(_) | Event::Alive(_) | Event::Died => {}
@@ -159,17 +160,17 @@ impl Sessions {
         Limit::RUNS.check(self.runs)?;
         let (labels, lines) = (self.labels(&draft)?, std::mem::take(&mut self.repairs));
         self.ended_bytes += size_of::<Run>() + draft.assembler.bytes_held();
-        let Facts { session, options, settled, .. } = draft.facts;
-        let mut run = match settled {
-            Some(settled) => settled.restore(draft.assembler.into_run()),
+        let Facts { session, options, compacted, .. } = draft.facts;
+        let mut run = match compacted {
+            Some(header) => compact::restore(header, draft.assembler.into_run()),
             None => {
                 let run = draft.assembler.finish()?;
-                let last_end = run.attempts.iter().map(|attempt| attempt.end).max();
+                let last_end = run.attempts.iter().filter_map(Attempt::end).max();
                 // Under a frozen clock, a test that moves it does so alike in every run.
                 let id = draft.id.filter(|_| !draft.began_frozen || run.timing == Timing::Timed);
                 Run {
                     id: id.unwrap_or_else(|| self.id_from_circumstances(&labels, &session, self.runs)),
-                    finished_at: last_end.filter(|_| run.timing == Timing::Timed).unwrap_or(self.written).max(0),
+                    finished_at: last_end.unwrap_or(self.written).max(0),
                     ..run
                 }
             }
@@ -185,7 +186,7 @@ impl Sessions {
         Ok(())
     }
 
-    fn id_from_circumstances(&self, labels: &Labels, session: &Session, ordinal: usize) -> String {
+    fn id_from_circumstances(&self, labels: &Labels, session: &Session, ordinal: usize) -> RunId {
         identity::from_circumstances(labels, session.session_start.unwrap_or(self.written), ordinal)
     }
 
@@ -218,28 +219,23 @@ impl Sessions {
     }
 
     /// The id that the current run would get if the log ended here.
-    pub fn current_id(&self) -> Option<String> {
+    pub fn current_id(&self) -> Option<RunId> {
         let draft = self.draft.as_ref()?;
         let labels = self.labels(draft).ok()?;
-        Some(
-            draft
-                .id
-                .clone()
-                .unwrap_or_else(|| self.id_from_circumstances(&labels, &draft.facts.session, self.runs + 1)),
-        )
+        Some(draft.id.unwrap_or_else(|| self.id_from_circumstances(&labels, &draft.facts.session, self.runs + 1)))
     }
 
     /// How far the current run has come, if there is one.
     pub fn progress(&self) -> Option<Progress> {
         let draft = self.draft.as_ref()?;
-        let (active, finished, started) = draft.assembler.progress();
+        let counts = draft.assembler.counts();
         let collected = self.reader.options.collected.or(draft.facts.session.selected);
         Some(Progress {
-            run_id: draft.id.clone(),
+            run_id: draft.id,
             labels: self.labels(draft).ok()?,
-            active: active as u32,
-            finished: finished as u32,
-            queued: collected.map(|collected| collected.saturating_sub(started as u32)),
+            active: count(counts.active),
+            finished: count(counts.finished),
+            queued: collected.map(|collected| collected.saturating_sub(count(counts.started_tests))),
         })
     }
 
@@ -277,21 +273,14 @@ impl Sessions {
 
 impl Draft {
     fn learn(&mut self, facts: Facts) -> Result<(), Error> {
-        if facts.format > FORMAT {
+        if facts.format > log::VERSION {
             return Err(Error::NewerFormat(facts.format));
         }
-        let workers = facts.settled.iter().flat_map(|settled| &settled.workers).map(|worker| worker.id.as_deref());
+        let workers = facts.compacted.iter().flat_map(|run| &run.workers).map(|worker| worker.id.as_deref());
         for id in workers.chain(facts.worker.as_deref().map(Some)) {
             self.assembler.worker(id.unwrap_or_default().as_bytes())?;
         }
-        let known = std::mem::take(&mut self.facts);
-        self.facts = Facts {
-            session: known.session.or(facts.session),
-            labels: known.labels.or(&facts.labels)?,
-            options: known.options.or(facts.options),
-            settled: known.settled.or(facts.settled.filter(|settled| identity::is_valid(&settled.id))),
-            ..known
-        };
+        self.facts = std::mem::take(&mut self.facts).or(facts)?;
         Ok(())
     }
 }

@@ -1,9 +1,13 @@
 //! What a row of the table is made of.
 
+use strum::IntoStaticStr;
+
+use super::Series;
 use crate::model::Histogram;
 
 /// A metric's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     /// A value.
     Gauge,
@@ -66,12 +70,11 @@ impl<Source> Metric<Source> {
     /// Each sample, with all its labels: those of the source, then its own.
     pub fn samples<'a>(
         &'a self,
-        source: &'a Source,
-        shared: &'a [(&'a str, &'a str)],
+        series: &'a Series<Source>,
     ) -> impl Iterator<Item = (impl Iterator<Item = (&'a str, &'a str)>, Value<'a>)> {
-        (self.read)(source).into_iter().map(|sample| {
+        (self.read)(series.source).into_iter().map(|sample| {
             let own = self.about.labels.iter().zip(sample.labels).filter_map(|(&name, value)| Some((name, value?)));
-            (shared.iter().copied().chain(own), sample.value)
+            (series.labels.iter().map(|(name, value)| (*name, &**value)).chain(own), sample.value)
         })
     }
 }

@@ -7,7 +7,7 @@ mod table;
 pub use definition::{Definition, Kind};
 pub(crate) use definition::{Metric, Value};
 pub use series::Identity;
-pub(crate) use series::{Series, live_series};
+pub(crate) use series::Series;
 pub(crate) use table::{HEALTH, Health, LIVE, Live, RUN};
 
 /// Every metric that slotscope publishes.

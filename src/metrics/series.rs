@@ -1,10 +1,9 @@
 //! Which runs are published, and the labels that tell them apart.
 
-use foldhash::HashMap;
-
-use crate::model::{Labels, Summary};
+use std::borrow::Cow;
 
 use super::Live;
+use crate::model::{LabelName, Labels, RunId, Summary};
 
 /// What one set of series stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,45 +16,37 @@ pub enum Identity {
 }
 
 /// A source of samples, with the labels that all of them carry.
-pub(crate) type Series<'a, Source> = (&'a Source, Vec<(&'a str, &'a str)>);
-
-impl Identity {
-    /// One set of series for each distinct identity. Of the copies of a run the fullest counts, and of runs the newest.
-    pub(crate) fn series<'a>(self, runs: impl IntoIterator<Item = &'a Summary>) -> Vec<Series<'a, Summary>> {
-        let (mut series, mut places) = (Vec::<Series<Summary>>::new(), HashMap::default());
-        for run in runs {
-            let labels = self.labels(&run.labels, Some(&run.run_id));
-            let key = if self == Self::PerRun { run.run_id.clone() } else { run.labels.series_key() };
-            let supersedes = |old: &Summary| {
-                if old.run_id == run.run_id {
-                    run.fullness > old.fullness
-                } else {
-                    (run.figures.finished_at, &run.run_id) > (old.figures.finished_at, &old.run_id)
-                }
-            };
-            let place = *places.entry(key).or_insert(series.len());
-            match series.get_mut(place) {
-                Some(old) if supersedes(old.0) => *old = (run, labels),
-                Some(_) => {}
-                None => series.push((run, labels)),
-            }
-        }
-        series
-    }
-
-    pub(crate) fn labels<'a>(self, labels: &'a Labels, run_id: Option<&'a str>) -> Vec<(&'a str, &'a str)> {
-        let per_run = |value: Option<&'a str>| value.filter(|_| self == Self::PerRun);
-        let standard = [
-            ("suite", Some(labels.suite())),
-            ("branch", labels.get("branch")),
-            ("build", per_run(labels.get("build"))),
-            ("shard", labels.get("shard")),
-            ("run_id", per_run(run_id)),
-        ];
-        standard.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(labels.custom()).collect()
-    }
+pub(crate) struct Series<'a, Source> {
+    pub source: &'a Source,
+    pub labels: Vec<(&'a str, Cow<'a, str>)>,
 }
 
-pub(crate) fn live_series(live: &[Live], identity: Identity) -> Vec<Series<'_, Live>> {
-    live.iter().map(|live| (live, identity.labels(&live.progress.labels, live.progress.run_id.as_deref()))).collect()
+impl Identity {
+    /// One set of series for each distinct identity.
+    pub(crate) fn series<'a>(self, runs: impl IntoIterator<Item = &'a Summary>) -> Vec<Series<'a, Summary>> {
+        let runs = match self {
+            Self::PerRun => Summary::one_for_each(runs, |run| run.run_id),
+            Self::LatestOnly => Summary::one_for_each(runs, |run| run.labels.series_key()),
+        };
+        runs.into_iter().map(|run| Series { source: run, labels: self.labels(&run.labels, Some(run.run_id)) }).collect()
+    }
+
+    pub(crate) fn live_series(self, live: &[Live]) -> Vec<Series<'_, Live>> {
+        live.iter()
+            .map(|live| Series { source: live, labels: self.labels(&live.progress.labels, live.progress.run_id) })
+            .collect()
+    }
+
+    fn labels(self, labels: &Labels, run_id: Option<RunId>) -> Vec<(&str, Cow<'_, str>)> {
+        let (is_per_run, value) = (self == Self::PerRun, |name| labels.standard(name).map(Cow::Borrowed));
+        let standard = [
+            (LabelName::Suite, Some(labels.suite().into())),
+            (LabelName::Branch, value(LabelName::Branch)),
+            (LabelName::Build, value(LabelName::Build).filter(|_| is_per_run)),
+            (LabelName::Shard, value(LabelName::Shard)),
+            (LabelName::RunId, run_id.filter(|_| is_per_run).map(|id| id.to_string().into())),
+        ];
+        let standard = standard.into_iter().filter_map(|(name, value)| Some((name.name(), value?)));
+        standard.chain(labels.custom().map(|(name, value)| (name, value.into()))).collect()
+    }
 }

@@ -1,7 +1,9 @@
 //! The metrics.
 
+use strum::VariantArray;
+
 use super::definition::{Definition, Kind, Metric, Sample, Value};
-use crate::model::{Concurrency, Histogram, Outcome, Phase, Progress, Summary};
+use crate::model::{Concurrency, Histogram, LabelName, Outcome, Progress, Summary};
 
 /// A run in progress.
 #[derive(Clone, Debug)]
@@ -33,13 +35,17 @@ pub(crate) struct Health {
 }
 
 /// One row: kind, name, extra labels, help, how to read it, and its samples.
+///
+/// A label on a run's series is a [`LabelName`], which keeps users from taking it. The server's own can be any text.
 macro_rules! table {
-    ($($kind:ident $name:literal $labels:tt $help:literal $reading:literal $read:expr;)*) => {
+    ($($kind:ident $name:literal [$($label:tt),*] $help:literal $reading:literal $read:expr;)*) => {
         &[$(Metric {
-            about: Definition { name: $name, kind: Kind::$kind, labels: &$labels, help: $help, reading: $reading },
+            about: Definition { name: $name, kind: Kind::$kind, labels: &[$(table!(@ $label)),*], help: $help, reading: $reading },
             read: $read,
         }),*]
     };
+    (@ $label:ident) => { LabelName::$label.name() };
+    (@ $label:literal) => { $label };
 }
 
 fn one<'a>(value: Option<impl Into<f64>>) -> Vec<Sample<'a>> {
@@ -70,12 +76,12 @@ fn count<'a>(count: impl Into<Option<u64>>) -> Vec<Sample<'a>> {
 }
 
 pub(crate) const RUN: &[Metric<Summary>] = table! {
-    Gauge "pytest_run_info" ["commit", "url", "pytest_version", "target_source"]
+    Gauge "pytest_run_info" [Commit, Url, PytestVersion, TargetSource]
         "Always 1; its labels describe the run."
         "`target_source` is `option`, `recorded`, `inferred` (a lower bound), `serial`, or `peak` (the target is unknown)."
         |run| info(vec![
-            run.labels.get("commit"),
-            run.labels.get("url"),
+            run.labels.standard(LabelName::Commit),
+            run.labels.standard(LabelName::Url),
             run.figures.pytest_version.as_deref(),
             Some(run.figures.target.source.name()),
         ]);
@@ -118,21 +124,21 @@ pub(crate) const RUN: &[Metric<Summary>] = table! {
     Gauge "pytest_run_underfill_seconds" []
         "Time in which slots were idle although tests were queued."
         "Time that another `--dist` mode may win back. Windows under the threshold are left out."
-        |run| one(run.figures.idle_split().map(|idle| idle.windows.sum));
-    Gauge "pytest_run_idle_by_cause_slot_seconds" ["cause"]
+        |run| one(run.figures.underfill());
+    Gauge "pytest_run_idle_by_cause_slot_seconds" [Cause]
         "Idle slot time by cause."
         "`underfill`, `gaps` (windows under the threshold) and `drain` (nothing queued) sum to the idle total."
         |run| each(run.figures.idle_split().into_iter().flat_map(|idle| {
             [("underfill", Some(idle.underfill)), ("gaps", Some(idle.gaps)), ("drain", Some(idle.drain))]
         }));
-    Gauge "pytest_run_phase_seconds" ["phase"]
+    Gauge "pytest_run_phase_seconds" [Phase]
         "Time in each phase, summed over all attempts."
         "Growing `setup` or `teardown` points at fixtures, growing `call` at the tests."
-        |run| each(Phase::ALL.map(Phase::name).into_iter().zip(run.figures.phases));
-    Gauge "pytest_run_attempts" ["outcome"]
+        |run| each(run.figures.phases.iter().map(|(phase, &time)| (phase.name(), time)));
+    Gauge "pytest_run_attempts" [Outcome]
         "Test attempts by outcome."
         "`passed`, `xpassed`, `skipped`, `xfailed`, `unfinished`, `rerun`, `failed` and `crashed`. Each rerun is an attempt."
-        |run| each(Outcome::ALL.map(|outcome| (outcome.name(), Some(run.figures.attempts.get(&outcome).copied().unwrap_or(0)))));
+        |run| each(Outcome::VARIANTS.iter().map(|outcome| (outcome.name(), Some(run.figures.attempts.get(outcome).copied().unwrap_or(0)))));
     Gauge "pytest_run_collected_tests" []
         "Tests that were due to run."
         "From a plain reportlog, the distinct tests that did run."
@@ -145,7 +151,7 @@ pub(crate) const RUN: &[Metric<Summary>] = table! {
         "1 if the whole suite ran, else 0."
         "Leave runs with 0 out of averages and alerts."
         |run| one(Some(run.figures.incomplete.is_none()));
-    Gauge "pytest_run_repairs" ["kind"]
+    Gauge "pytest_run_repairs" [Kind]
         "What the reader mended or skipped in the run's log."
         "`garbled_line`, `cut_log`, `clock` and `inferred_end`. A clean log has no sample."
         |run| each(run.figures.repairs.counts().map(|(kind, count)| (kind, Some(count))));
@@ -165,7 +171,7 @@ pub(crate) const RUN: &[Metric<Summary>] = table! {
         "Tests and shared fixtures that waited longer than the idle ceiling. Recorded runs only."
         "Absent when the ceiling is off, or run-queue time is unknown."
         |run| one(run.figures.over_ceiling);
-    Gauge "pytest_run_test_time_seconds" ["state"]
+    Gauge "pytest_run_test_time_seconds" [State]
         "Time of tests and shared fixtures on a CPU, queued for one, and waiting. Recorded runs only."
         "Much `runqueue` means too many workers for the runner; much `wait` means sleeps or slow services."
         |run| each(run.figures.time.into_iter().flat_map(|time| {
@@ -174,19 +180,19 @@ pub(crate) const RUN: &[Metric<Summary>] = table! {
 };
 
 pub(crate) const LIVE: &[Metric<Live>] = table! {
-    Gauge "pytest_live_active_tests" ["log"]
+    Gauge "pytest_live_active_tests" [Log]
         "Tests that are running now."
         "A plain reportlog shows a test only once its set-up is over."
         |live| each([(&*live.log, Some(live.progress.active))]);
-    Gauge "pytest_live_finished_tests" ["log"]
+    Gauge "pytest_live_finished_tests" [Log]
         "Attempts that have ended."
         "Flat while tests are active: they are slow, or hung."
         |live| each([(&*live.log, Some(live.progress.finished))]);
-    Gauge "pytest_live_queued_tests" ["log"]
+    Gauge "pytest_live_queued_tests" [Log]
         "Tests that have yet to start."
         "Needs the recorder or `--collected`."
         |live| each([(&*live.log, live.progress.queued)]);
-    Gauge "pytest_live_last_event_age_seconds" ["log"]
+    Gauge "pytest_live_last_event_age_seconds" [Log]
         "Time since the run last logged anything."
         "Longer than the slowest test: the run is hung."
         |live| each([(&*live.log, Some(live.quiet))]);

@@ -1,12 +1,13 @@
 //! One execution of one test on one worker.
 
-use serde::{Deserialize, Serialize};
+use enum_map::{Enum, EnumMap};
+use strum::{IntoStaticStr, VariantArray};
 
-use super::Nanos;
+use super::{Counters, FixtureCost, Nanos, TestIndex, Timestamp, Usage, WorkerIndex};
 
-/// One of the three steps of an attempt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+/// One of the three steps of an attempt, in the order that they run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Enum, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Phase {
     /// Fixtures are set up.
     Setup,
@@ -16,19 +17,19 @@ pub enum Phase {
     Teardown,
 }
 
-impl Phase {
-    /// Every phase, in the order that they run and that arrays of phases use.
-    pub const ALL: [Self; 3] = [Self::Setup, Self::Call, Self::Teardown];
+/// A value for each [`Phase`].
+pub type ByPhase<T> = EnumMap<Phase, T>;
 
+impl Phase {
     /// pytest's name for the phase.
     pub fn name(self) -> &'static str {
-        ["setup", "call", "teardown"][self as usize]
+        self.into()
     }
 }
 
 /// How a phase or an attempt ended. An attempt takes the greatest outcome among its phases.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Enum, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     /// Passed.
     #[default]
@@ -50,21 +51,9 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Every outcome, in order.
-    pub const ALL: [Self; 8] = [
-        Self::Passed,
-        Self::Xpassed,
-        Self::Skipped,
-        Self::Xfailed,
-        Self::Unfinished,
-        Self::Rerun,
-        Self::Failed,
-        Self::Crashed,
-    ];
-
     /// The name used in labels and reports.
     pub fn name(self) -> &'static str {
-        ["passed", "xpassed", "skipped", "xfailed", "unfinished", "rerun", "failed", "crashed"][self as usize]
+        self.into()
     }
 
     /// Whether someone should look at an attempt that ended this way.
@@ -74,31 +63,57 @@ impl Outcome {
 }
 
 /// One execution of one test on one worker.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Attempt {
-    /// Index into the run's [`Tests`](super::Tests).
-    #[serde(skip)]
-    pub test: u32,
-    /// Index into the run's workers.
-    pub worker: u32,
-    /// When its first phase started; 0 in a run without usable times.
-    pub start: Nanos,
-    /// When its last phase ended. Never before `start`.
-    pub end: Nanos,
-    /// Time spent in each [`Phase`].
-    pub phases: [Nanos; 3],
-    /// Outcome of each [`Phase`] that was reported.
-    pub reported: [Option<Outcome>; 3],
+    /// Its test.
+    pub test: TestIndex,
+    /// Its worker.
+    pub worker: WorkerIndex,
+    /// When its first phase started, in a run that has usable times.
+    pub start: Option<Timestamp>,
+    /// How long it held its slot. Never negative.
+    pub length: Nanos,
+    /// Time spent in each phase.
+    pub phases: ByPhase<Nanos>,
+    /// Outcome of each phase that was reported.
+    pub reported: ByPhase<Option<Outcome>>,
     /// Outcome of the whole.
     pub outcome: Outcome,
-    /// The log never saw it end, so `end` is the least that it can be.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// The log never saw it end, so `length` is the least that it can be.
     pub unfinished: bool,
+    /// What the recorder measured. It is boxed, so that the attempts of a plain log stay small.
+    pub usage: Option<Box<Usage>>,
+}
+
+/// When something began and ended, as offsets from a run's first start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interval {
+    /// Its start.
+    pub start: Nanos,
+    /// Its end.
+    pub end: Nanos,
 }
 
 impl Attempt {
-    /// How long it held its slot.
-    pub fn length(&self) -> Nanos {
-        self.end - self.start
+    /// When it ended, since the epoch, in a run that has usable times.
+    pub fn end(&self) -> Option<Nanos> {
+        Some(self.start?.nanos() + self.length)
+    }
+
+    /// Its place on the timeline of a run with this [`origin`](super::Run::origin). Only such a run has a timeline.
+    #[inline]
+    pub fn interval(&self, origin: Nanos) -> Interval {
+        let start = self.start.map_or(0, |start| start.nanos() - origin);
+        Interval { start, end: start + self.length }
+    }
+
+    /// What it used, shared fixtures excluded, if that was recorded.
+    pub fn used(&self) -> Option<Counters> {
+        self.usage.as_ref()?.own
+    }
+
+    /// The shared fixtures that were set up or torn down during it, if they were recorded.
+    pub fn fixtures(&self) -> &[FixtureCost] {
+        self.usage.as_ref().map_or(&[], |usage| &usage.fixtures)
     }
 }

@@ -1,29 +1,13 @@
-//! The figures of one run, in seconds. The store keeps these types as JSON, so their shape is part of its format.
+//! The figures of one run, in seconds.
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
-use super::{Fingerprint, Fullness, Labels, Outcome, Repairs};
-
-/// A run reduced to its identity and its figures: all that metrics and trends need.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Summary {
-    /// The run's id.
-    pub run_id: String,
-    /// What tells it from another run with that id.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fingerprint: Option<Fingerprint>,
-    /// The run's labels.
-    pub labels: Labels,
-    /// How much of the run this copy holds.
-    pub fullness: Fullness,
-    /// The run's figures.
-    pub figures: Figures,
-}
+use super::{ByPhase, Labels, Outcome, Repairs, RunId, TimeSplit};
 
 /// Everything that is measured on a run as a whole. An unknown value is `None`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Figures {
     /// When the run finished, in seconds since the Unix epoch.
     pub finished_at: f64,
@@ -41,8 +25,8 @@ pub struct Figures {
     pub target: Target,
     /// The figures that need a timeline.
     pub concurrency: Option<Concurrency>,
-    /// Total time in each [`Phase`](super::Phase) that was reported.
-    pub phases: [Option<f64>; 3],
+    /// Total time in each phase that was reported.
+    pub phases: ByPhase<Option<f64>>,
     /// The lengths of the attempts.
     pub test_durations: Option<Histogram>,
     /// Time from the start of the process to the first test.
@@ -71,15 +55,42 @@ impl Figures {
         self.concurrency.as_ref()?.utilization
     }
 
+    /// Whether the run passed.
+    pub fn result(&self) -> RunResult {
+        match (self.incomplete, self.exit_status) {
+            (Some(_), _) => RunResult::Incomplete,
+            (None, Some(0)) => RunResult::Passed,
+            (None, Some(5)) => RunResult::NoTests,
+            (None, _) => RunResult::Failed,
+        }
+    }
+
+    /// The lengths of the underfill windows together.
+    pub fn underfill(&self) -> Option<f64> {
+        Some(self.idle_split()?.windows.sum)
+    }
+
     /// The split of idle time.
     pub fn idle_split(&self) -> Option<&IdleSplit> {
         self.concurrency.as_ref()?.split.as_ref()
     }
 }
 
+/// What became of a run as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunResult {
+    /// pytest exited with status 0.
+    Passed,
+    /// It found no test to run.
+    NoTests,
+    /// It exited with another status.
+    Failed,
+    /// The run is incomplete, whatever its status.
+    Incomplete,
+}
+
 /// Why a run is incomplete.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Incomplete {
     /// The log has no end.
     NoFinish,
@@ -100,7 +111,7 @@ pub enum Incomplete {
 }
 
 /// The number of slots that a run is measured against.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     /// The number of slots, or the peak where the target is unknown. At least 1.
     pub slots: u32,
@@ -116,8 +127,8 @@ impl Target {
 }
 
 /// Where a target came from, most trusted first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum TargetSource {
     /// The user gave it.
     Option,
@@ -134,12 +145,12 @@ pub enum TargetSource {
 impl TargetSource {
     /// The value of the `target_source` label.
     pub fn name(self) -> &'static str {
-        ["option", "recorded", "inferred", "serial", "peak"][self as usize]
+        self.into()
     }
 }
 
 /// The figures of a timeline.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Concurrency {
     /// From the first start to the last end.
     pub duration: f64,
@@ -160,7 +171,7 @@ pub struct Concurrency {
 }
 
 /// Idle slot-seconds by cause; the three causes sum to the idle total.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct IdleSplit {
     /// Idle while tests were queued, in windows at least as long as the threshold.
     pub underfill: f64,
@@ -172,26 +183,8 @@ pub struct IdleSplit {
     pub windows: Histogram,
 }
 
-/// Wall time split three ways.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct TimeSplit {
-    /// On a CPU.
-    pub cpu: f64,
-    /// Ready to run, but queued for a CPU. Unknown without Linux's schedstat; it is then part of `wait`.
-    pub runqueue: Option<f64>,
-    /// Asleep, or blocked on something outside the worker's process tree.
-    pub wait: f64,
-}
-
-impl TimeSplit {
-    /// The three parts together.
-    pub fn wall(&self) -> f64 {
-        self.cpu + self.runqueue.unwrap_or(0.0) + self.wait
-    }
-}
-
 /// A distribution of lengths of time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Histogram {
     /// Buckets in rising order; the last has no bound.
     pub buckets: Vec<Bucket>,
@@ -200,7 +193,7 @@ pub struct Histogram {
 }
 
 /// The values of a histogram that lie above the bound before and up to this one.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bucket {
     /// The upper bound, included.
     pub le: Option<f64>,
@@ -214,7 +207,7 @@ pub struct Bucket {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Progress {
     /// The id that the run will have, once it has reported a test.
-    pub run_id: Option<String>,
+    pub run_id: Option<RunId>,
     /// The run's labels.
     pub labels: Labels,
     /// Attempts that have started and not ended.

@@ -3,13 +3,10 @@
 //! An id comes from a run's first report. Where that has no real timestamp, all that varies is one short duration, and
 //! two runs of a suite will sooner or later have the same one.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Nanos, Timing};
 
 /// What copies of one run agree on besides its id. A plain log with real timestamps needs none.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fingerprint {
     /// When the session began, by the recorder's own clock.
     Recorded(Nanos),

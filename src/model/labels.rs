@@ -2,25 +2,51 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 use url::Url;
 
 const MAX_BYTES: usize = 1024;
 const MAX_CUSTOM: usize = 16;
-/// Names that slotscope's own series use.
-const RESERVED: [&str; 11] = [
-    "run_id",
-    "le",
-    "quantile",
-    "cause",
-    "phase",
-    "outcome",
-    "state",
-    "kind",
-    "log",
-    "pytest_version",
-    "target_source",
-];
+
+/// Every label name that means something to slotscope. The table of metrics takes its names from here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub(crate) enum LabelName {
+    // Users set these.
+    Suite,
+    Branch,
+    Build,
+    Shard,
+    Commit,
+    Url,
+    // slotscope or Prometheus sets these on a run's series, so they are reserved.
+    RunId,
+    Le,
+    Quantile,
+    Cause,
+    Phase,
+    Outcome,
+    State,
+    Kind,
+    Log,
+    PytestVersion,
+    TargetSource,
+}
+
+impl LabelName {
+    /// The name as it is written.
+    pub const fn name(self) -> &'static str {
+        self.into_str()
+    }
+
+    fn is_reserved(name: &str) -> bool {
+        name.parse().is_ok_and(|name: Self| name >= Self::RunId)
+    }
+
+    fn is_custom(name: &str) -> bool {
+        name.parse::<Self>().is_err()
+    }
+}
 
 /// Why a label was refused.
 #[derive(Debug, thiserror::Error)]
@@ -42,13 +68,10 @@ pub enum LabelError {
 /// A run's labels: `suite`, `branch`, `build`, `shard`, `commit`, `url`, and any of the user's own.
 ///
 /// Every name is valid, no value is empty, and no URL holds credentials.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "BTreeMap<String, String>")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels(BTreeMap<String, String>);
 
 impl Labels {
-    const STANDARD: [&str; 6] = ["suite", "branch", "build", "shard", "commit", "url"];
-
     /// Sets a label. An empty value sets nothing.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), LabelError> {
         if name.len().max(value.len()) > MAX_BYTES {
@@ -59,16 +82,23 @@ impl Labels {
         {
             return Err(LabelError::BadName(name.into()));
         }
-        if RESERVED.contains(&name) {
+        if LabelName::is_reserved(name) {
             return Err(LabelError::Reserved(name.into()));
         }
-        if self.custom().count() >= MAX_CUSTOM && !Self::STANDARD.contains(&name) && self.get(name).is_none() {
+        if self.custom().count() >= MAX_CUSTOM && LabelName::is_custom(name) && self.get(name).is_none() {
             return Err(LabelError::TooMany);
         }
         if !value.is_empty() {
             self.0.insert(name.into(), without_credentials(value));
         }
         Ok(())
+    }
+
+    /// Labels as they were once written down, which are not checked again: the rules may have changed since.
+    /// A name that has become reserved meanwhile gets the prefix that Prometheus gives one that clashes with its own.
+    pub(crate) fn from_stored(stored: BTreeMap<String, String>) -> Self {
+        let free = |name: String| if LabelName::is_reserved(&name) { format!("exported_{name}") } else { name };
+        Self(stored.into_iter().map(|(name, value)| (free(name), value)).collect())
     }
 
     /// These labels, with gaps filled from `other`.
@@ -86,9 +116,14 @@ impl Labels {
         self.0.get(name).map(String::as_str)
     }
 
+    /// The value of one of the labels that slotscope knows.
+    pub(crate) fn standard(&self, name: LabelName) -> Option<&str> {
+        self.get(name.name())
+    }
+
     /// The suite's name, `pytest` unless one was set.
     pub fn suite(&self) -> &str {
-        self.get("suite").unwrap_or("pytest")
+        self.standard(LabelName::Suite).unwrap_or("pytest")
     }
 
     /// Every label that was set, by name.
@@ -98,14 +133,15 @@ impl Labels {
 
     /// The labels that the user made up.
     pub fn custom(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.iter().filter(|(name, _)| !Self::STANDARD.contains(name))
+        self.iter().filter(|(name, _)| LabelName::is_custom(name))
     }
 
     /// Equal for the runs that follow one another in a series: those that differ at most in build, commit and URL.
     pub(crate) fn series_key(&self) -> String {
-        let lasting = self.iter().filter(|(name, _)| !matches!(*name, "suite" | "build" | "commit" | "url"));
+        use LabelName::{Build, Commit, Suite, Url};
+        let lasting = self.iter().filter(|(name, _)| !matches!(name.parse(), Ok(Suite | Build | Commit | Url)));
         // The lengths keep two sets of labels from running together into one text.
-        [("suite", self.suite())]
+        [(Suite.name(), self.suite())]
             .into_iter()
             .chain(lasting)
             .map(|(name, value)| format!("{name}:{}:{value}", value.len()))
@@ -114,15 +150,7 @@ impl Labels {
 
     /// The `url` label, if it is safe to link to.
     pub fn link(&self) -> Option<&str> {
-        self.get("url").filter(|url| url.starts_with("https://") || url.starts_with("http://"))
-    }
-}
-
-impl TryFrom<BTreeMap<String, String>> for Labels {
-    type Error = LabelError;
-
-    fn try_from(unchecked: BTreeMap<String, String>) -> Result<Self, LabelError> {
-        Self::default().or(&Self(unchecked))
+        self.standard(LabelName::Url).filter(|url| url.starts_with("https://") || url.starts_with("http://"))
     }
 }
 

@@ -1,31 +1,48 @@
-//! The vocabulary that every layer shares: a [`Run`], its [`Attempt`]s, and the [`Figures`] measured on it.
+//! The vocabulary that every layer shares.
+//!
+//! A [`Build`] is some shards, each a [`Run`]. A run has [`Attempt`]s, and the attempts at one test together are its
+//! [`TestResult`]. A [`Summary`] is a run reduced to its [`Figures`]. None of these is ever written out as it is: what
+//! is stored has types of its own.
 
 mod attempt;
-mod counters;
+mod build;
 mod figures;
 mod fingerprint;
+mod ids;
 mod labels;
+mod node_id;
 mod options;
 mod repairs;
-mod roster;
 mod run;
 mod session;
+mod statistics;
+mod summary;
+mod test_result;
+mod test_set;
 mod time;
-mod words;
+mod usage;
 
-pub use attempt::{Attempt, Outcome, Phase};
-pub use counters::{Counters, FixtureCost, Scope};
+pub use attempt::{Attempt, ByPhase, Interval, Outcome, Phase};
+pub use build::{Build, Shard};
 pub use figures::{
-    Bucket, Concurrency, Figures, Histogram, IdleSplit, Incomplete, Progress, Summary, Target, TargetSource, TimeSplit,
+    Bucket, Concurrency, Figures, Histogram, IdleSplit, Incomplete, Progress, RunResult, Target, TargetSource,
 };
 pub use fingerprint::Fingerprint;
+pub(crate) use ids::count;
+pub use ids::{AttemptIndex, BadRunId, RunId, TestIndex, WorkerIndex};
+pub(crate) use labels::LabelName;
 pub(crate) use labels::without_credentials;
 pub use labels::{LabelError, Labels};
+pub use node_id::NodeId;
 pub use options::Options;
 pub use repairs::Repairs;
-pub use roster::{Tests, Traits};
-pub use run::{Fullness, Run, Timing, Worker};
-pub use session::{Dist, Session};
-pub(crate) use time::{DAY, SECOND, WEEK, since_epoch};
-pub use time::{Nanos, nanos, seconds};
-pub(crate) use words::{counted, percent, slot_time, span};
+pub use run::{Lanes, Run, Timing, Worker};
+pub use session::{Dist, Distribution, Session};
+pub(crate) use statistics::median;
+pub use summary::{Fullness, Summary};
+pub use test_result::{TestResult, TestResults};
+pub use test_set::{Tests, Traits};
+pub(crate) use time::{DAY, HORIZON, SECOND, WEEK, since_epoch};
+pub use time::{Nanos, Timestamp, nanos, seconds};
+pub use usage::{Counters, FixtureCost, Scope, TimeSplit, Usage};
+pub(crate) use usage::{fixture_family, fixture_function};

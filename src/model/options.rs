@@ -2,13 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Nanos, SECOND, nanos};
+use super::{Nanos, SECOND, fixture_function, nanos};
 
 /// Choices that change how a run is measured. They travel with it, so a stored or re-sent copy gives the same figures.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     /// The number of slots, overriding what the log says.
     pub target: Option<NonZeroU32>,
@@ -58,9 +55,6 @@ impl Options {
     }
 
     pub(crate) fn exempts_fixture(&self, fixture: &str) -> bool {
-        self.exempt_fixtures
-            .iter()
-            .flatten()
-            .any(|name| fixture.rsplit("::").next().and_then(|own| own.split('[').next()) == Some(name))
+        self.exempt_fixtures.iter().flatten().any(|name| name == fixture_function(fixture))
     }
 }

@@ -1,10 +1,7 @@
 //! What the reader had to mend or leave out.
 
-use serde::{Deserialize, Serialize};
-
 /// Counts of what the reader had to mend or leave out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Repairs {
     /// Lines that could not be read and were skipped.
     pub garbled_lines: u32,

@@ -1,14 +1,17 @@
 //! One pytest session.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use typed_index_collections::{TiVec, ti_vec};
 
-use super::{Attempt, Counters, Fingerprint, FixtureCost, Labels, Nanos, Options, Repairs, Session, Tests};
+use super::{
+    Attempt, AttemptIndex, Fingerprint, Fullness, Labels, Nanos, Options, Repairs, RunId, Session, TestResults, Tests,
+    Timestamp, WorkerIndex,
+};
 
 /// What a run's times can be used for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Timing {
     /// Attempts have real starts and ends.
     #[default]
@@ -22,7 +25,7 @@ pub enum Timing {
 }
 
 /// A process that ran tests.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Worker {
     /// Its xdist id. The pytest process itself has none.
     pub id: Option<String>,
@@ -31,17 +34,31 @@ pub struct Worker {
 }
 
 impl Worker {
+    /// The worker that xdist starts as its `number`th, counting from 0.
+    pub fn numbered(number: u32) -> Self {
+        Self { id: Some(format!("gw{number}")), crashed: false }
+    }
+
+    /// The number in an id such as `gw3`. A worker that replaces another gets the next one. Ids can be any text.
+    pub fn number(&self) -> Option<u32> {
+        let digits = self.id.as_deref()?.strip_prefix("gw").filter(|digits| !digits.starts_with('+'))?;
+        digits.parse::<u16>().ok().map(u32::from)
+    }
+
     /// Its id, or `main`.
     pub fn name(&self) -> &str {
         self.id.as_deref().unwrap_or("main")
     }
 }
 
+/// Each worker's attempts, in order.
+pub type Lanes = TiVec<WorkerIndex, Vec<AttemptIndex>>;
+
 /// One pytest session: the facts that figures are derived from.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
     /// Identifies the run, however its log was stored or sent.
-    pub id: String,
+    pub id: RunId,
     /// What tells it from another run with that id, if there could be one.
     pub fingerprint: Option<Fingerprint>,
     /// Which suite, build and shard it belongs to.
@@ -59,19 +76,12 @@ pub struct Run {
     /// The tests that ran.
     pub tests: Arc<Tests>,
     /// The workers that the log names.
-    pub workers: Vec<Worker>,
+    pub workers: TiVec<WorkerIndex, Worker>,
     /// Every attempt. Each worker's own are in the order that they started.
-    pub attempts: Vec<Attempt>,
-    /// What each attempt used, shared fixtures excluded. It may be shorter than `attempts`; a plain log leaves it empty.
-    pub usage: Vec<Option<Counters>>,
-    /// What shared fixtures used, in the order of their attempts.
-    pub fixtures: Vec<FixtureCost>,
+    pub attempts: TiVec<AttemptIndex, Attempt>,
     /// What the reader mended or left out.
     pub repairs: Repairs,
 }
-
-/// Ranks copies of one run: the greater one holds more of it.
-pub type Fullness = i64;
 
 impl Run {
     /// The node id of an attempt's test.
@@ -81,31 +91,54 @@ impl Run {
 
     /// The name of an attempt's worker.
     pub fn worker_name(&self, attempt: &Attempt) -> &str {
-        self.workers[attempt.worker as usize].name()
+        self.workers[attempt.worker].name()
     }
 
-    /// What the attempt with this index used, if it was recorded.
-    pub fn usage_of(&self, attempt: usize) -> Option<Counters> {
-        *self.usage.get(attempt)?
+    /// Whether it ran in the pytest process itself, without xdist.
+    pub fn is_serial(&self) -> bool {
+        self.workers.iter().all(|worker| worker.id.is_none())
     }
 
-    /// When the first attempt started: the zero of every offset in a report.
-    pub fn origin(&self) -> Nanos {
-        self.attempts.iter().map(|attempt| attempt.start).min().unwrap_or(self.finished_at)
+    /// When the first attempt started: the zero of every offset in a report. A run without usable times has none.
+    pub fn origin(&self) -> Option<Nanos> {
+        let first_start = || self.attempts.iter().filter_map(|attempt| attempt.start).min();
+        (self.timing == Timing::Timed).then(|| first_start().map_or(self.finished_at, Timestamp::nanos))
     }
 
-    /// The indices of each worker's attempts, in order.
-    pub fn lanes(&self) -> Vec<Vec<usize>> {
-        let mut lanes = vec![Vec::new(); self.workers.len()];
-        for (index, attempt) in self.attempts.iter().enumerate() {
-            lanes[attempt.worker as usize].push(index);
+    /// Sorts the attempts by worker.
+    pub fn lanes(&self) -> Lanes {
+        let mut lanes: Lanes = ti_vec![Vec::new(); self.workers.len()];
+        for (index, attempt) in self.attempts.iter_enumerated() {
+            lanes[attempt.worker].push(index);
         }
         lanes
     }
 
-    /// How much of the run this copy holds. A finished session counts most, then a recording, then each report.
+    /// Sorts the attempts by test.
+    pub fn results(&self) -> TestResults<'_> {
+        TestResults::of(self)
+    }
+
+    /// At most `count` attempts, for when not all can be shown or sent: those in trouble first, then the longest.
+    pub fn most_notable(&self, count: usize) -> Vec<AttemptIndex> {
+        let rank =
+            |(index, attempt): (_, &Attempt)| (Reverse(attempt.outcome.is_trouble()), Reverse(attempt.length), index);
+        let mut ranked: Vec<_> = self.attempts.iter_enumerated().map(rank).collect();
+        if count < ranked.len() {
+            ranked.select_nth_unstable(count);
+            ranked.truncate(count);
+        }
+        ranked.sort_unstable();
+        ranked.into_iter().map(|(.., index)| index).collect()
+    }
+
+    /// How much of the run this copy holds.
     pub fn fullness(&self) -> Fullness {
-        let reports: usize = self.attempts.iter().map(|attempt| 1 + attempt.reported.iter().flatten().count()).sum();
-        i64::from(self.exit_status.is_some()) << 41 | i64::from(self.session.is_recorded()) << 40 | reports as i64
+        let records = |attempt: &Attempt| 1 + attempt.reported.values().flatten().count() as u64;
+        Fullness {
+            is_finished: self.exit_status.is_some(),
+            is_recorded: self.session.is_recorded(),
+            records: self.attempts.iter().map(records).sum(),
+        }
     }
 }

@@ -1,12 +1,12 @@
 //! Facts about a pytest session as a whole.
 
-use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::Nanos;
 
 /// One of pytest-xdist's distribution modes that can be simulated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Dist {
     /// Runs of consecutive tests, dealt on demand.
     Load,
@@ -21,23 +21,39 @@ pub enum Dist {
 }
 
 impl Dist {
-    /// Every mode.
-    pub const ALL: [Self; 5] = [Self::Load, Self::Worksteal, Self::Loadfile, Self::Loadscope, Self::Loadgroup];
-
     /// The value of `--dist`.
     pub fn name(self) -> &'static str {
-        ["load", "worksteal", "loadfile", "loadscope", "loadgroup"][self as usize]
+        self.into()
     }
 
     /// The mode with this name.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|dist| dist.name() == name)
+        name.parse().ok()
+    }
+}
+
+/// How a session's tests reached its workers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Distribution {
+    /// It ran without xdist.
+    Serial,
+    /// Each test was dealt to one worker.
+    Dealt(Dist),
+    /// Every worker ran every test.
+    Each,
+    /// A plugin's own value of `--dist`.
+    Custom(String),
+}
+
+impl Distribution {
+    /// The mode, if it is one that can be simulated.
+    pub fn dist(&self) -> Option<Dist> {
+        if let Self::Dealt(dist) = self { Some(*dist) } else { None }
     }
 }
 
 /// Facts about a session. A plain reportlog gives only the pytest version; the recorder gives the rest.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Session {
     /// The version of pytest.
     pub pytest_version: Option<String>,
@@ -53,8 +69,8 @@ pub struct Session {
     pub due: Option<u32>,
     /// How many xdist workers were started.
     pub workers: Option<u32>,
-    /// The value of `--dist`; `no` without xdist.
-    pub dist: Option<String>,
+    /// What `--dist` said.
+    pub dist: Option<Distribution>,
     /// pytest-asyncio-cooperative's limit, if tests used it.
     pub asyncio_limit: Option<u32>,
     /// How many CPUs the process could use, given its affinity and its cgroup's quota.
@@ -67,6 +83,10 @@ impl Session {
     /// Whether the slotscope plugin recorded this session.
     pub fn is_recorded(&self) -> bool {
         self.session_start.is_some()
+    }
+
+    pub(crate) fn runs_each_test_on_each_worker(&self) -> bool {
+        self.dist == Some(Distribution::Each)
     }
 
     /// These facts, with gaps filled from `other`.

@@ -5,6 +5,7 @@ use std::io::{self, Seek, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use crate::format::log::Record;
 use crate::model::{seconds, since_epoch};
 
 pub struct Log {
@@ -15,13 +16,13 @@ pub struct Log {
 
 impl Log {
     pub fn note_alive(&mut self) {
-        self.note("Alive");
+        self.note(|stop| Record::Alive { stop });
     }
 
     /// Does for a process that has died what the plugin does at the end of a session.
     pub fn note_death(mut self) -> io::Result<()> {
-        self.note("Alive");
-        self.note("Died");
+        self.note_alive();
+        self.note(|stop| Record::Died { stop });
         // A child that a test forked shares the lock, and would hold it for as long as it lives.
         let _ = self.file.unlock();
         if !self.path.exists() {
@@ -33,10 +34,10 @@ impl Log {
         Ok(())
     }
 
-    fn note(&mut self, kind: &str) {
-        let record =
-            format!("{{\"$report_type\":\"{kind}\",\"stop\":{:.6}}}\n", seconds(since_epoch(SystemTime::now())));
-        // On a full disk the plugin warns; sampling goes on.
-        let _ = self.file.write_all(record.as_bytes());
+    fn note(&mut self, record: fn(f64) -> Record<'static>) {
+        // One write, so that it cannot fall within a line of the plugin's. On a full disk the plugin warns.
+        let mut line = Vec::new();
+        let _ =
+            record(seconds(since_epoch(SystemTime::now()))).write(&mut line).and_then(|()| self.file.write_all(&line));
     }
 }

@@ -74,7 +74,7 @@ impl Site {
         };
         let closed_in_order = matches!(timeout(BRIEF, close(&mut stream)).await, Ok(Ok(())));
         if ended_well && closed_in_order {
-            client.confirm_last_scrape().await;
+            client.confirm_last_scrape();
         }
     }
 
@@ -92,7 +92,7 @@ impl Site {
             let (deadline, mut router) = (&deadline, self.router.clone());
             Box::pin(async move {
                 deadline.send_replace(Instant::now() + LONGEST_EXCHANGE);
-                client.confirm_last_scrape().await;
+                client.confirm_last_scrape();
                 request.extensions_mut().insert(admission);
                 request.extensions_mut().insert(client.clone());
                 let response = router.call(request).await;

@@ -7,13 +7,13 @@ use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::reply::{HTML, JSON, Refusal, blocking};
 use super::routes::Shared;
 use super::state::{MAX_PAGES, State};
+use crate::engine::Report;
 use crate::export::html::{self, NoLog, Overview};
-use crate::export::{self, Report};
+use crate::export::json::RunList;
 use crate::ingest::Reader;
 use crate::model::{Run, Summary};
 use crate::store::{Cursor, Page};
@@ -41,7 +41,7 @@ impl Listing {
         };
         let bad_cursor = || Refusal::bad_request("before must be a reply's next");
         let before = self.before.as_deref().map(|text| cursor(text).ok_or_else(bad_cursor)).transpose()?;
-        let Page { runs, next } = state.with_store(|store| store.recent(self.suite.as_deref(), before, limit))?;
+        let Page { runs, next } = state.read(|view| view.recent(self.suite.as_deref(), before, limit))?;
         Ok((runs, next.map(|Cursor { finished, row }| format!("{finished}_{row}"))))
     }
 }
@@ -50,8 +50,8 @@ impl Listing {
 pub async fn list(state: Shared, Query(listing): Query<Listing>) -> Result<Response, Refusal> {
     on_a_core(state, move |state| {
         let (runs, next) = listing.page(state, 100)?;
-        let list = json!({"runs": Vec::from_iter(runs.iter().map(export::json::summary)), "next": next});
-        state.unsent_pages.reply(JSON, format!("{list}\n"))
+        let json = serde_json::to_string(&RunList::new(&runs, next)).map_err(std::io::Error::from)?;
+        state.unsent_pages.reply(JSON, json + "\n")
     })
     .await
 }
@@ -60,10 +60,10 @@ pub async fn list(state: Shared, Query(listing): Query<Listing>) -> Result<Respo
 pub async fn overview(state: Shared, Query(listing): Query<Listing>) -> Result<Response, Refusal> {
     on_a_core(state, move |state| {
         let (suite, (recent, next)) = (listing.suite.as_deref(), listing.page(state, 30)?);
-        let suites = state.with_store(|store| store.suites())?;
+        let suites = state.read(|view| view.suites())?;
         let mut trends = Vec::new();
         for name in suites.iter().filter(|name| suite.is_none_or(|suite| suite == *name)).take(TREND_SUITES) {
-            let mut runs = state.with_store(|store| store.recent(Some(name), None, TREND_RUNS))?.runs;
+            let mut runs = state.read(|view| view.recent(Some(name), None, TREND_RUNS))?.runs;
             runs.reverse();
             trends.extend((!runs.is_empty()).then_some(runs));
         }
@@ -76,16 +76,17 @@ pub async fn overview(state: Shared, Query(listing): Query<Listing>) -> Result<R
 /// `GET /runs/{run_id}`.
 pub async fn run(state: Shared, Path(run_id): Path<String>) -> Result<Response, Refusal> {
     on_a_core(state, move |state| {
-        let summary = state.with_store(|store| store.summary(&run_id))?;
-        let summary = summary.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no such run, or it is damaged"))?;
+        let no_such_run = || Refusal::new(StatusCode::NOT_FOUND, "no such run, or it is damaged");
+        let run_id = run_id.parse().map_err(|_| no_such_run())?;
+        let summary = state.read(|view| view.summary(run_id))?.ok_or_else(no_such_run)?;
         let read =
             |log: Vec<u8>| Reader { single_threaded: true, ..Reader::default() }.read(&log[..], SystemTime::now());
-        let run = match state.with_store(|store| store.log(&run_id)).transpose() {
+        let run = match state.read(|view| view.log(run_id)).transpose() {
             None => Err(NoLog::Dropped),
             Some(log) => log.ok().and_then(|log| read(log).ok()?.pop()).ok_or(NoLog::Damaged),
         };
         if matches!(run, Err(NoLog::Damaged)) {
-            state.with_store(|store| store.note_damaged_log(&run_id))?;
+            state.read(|view| view.note_damage(run_id))?;
         }
         let report = run.map(|run| Report::new(Run { id: run_id, labels: summary.labels.clone(), ..run }, 1));
         state.unsent_pages.reply(HTML, html::stored_run(&summary, report.as_ref().map_err(|why| *why)))

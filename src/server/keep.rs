@@ -5,8 +5,8 @@ use std::time::UNIX_EPOCH;
 use super::state::State;
 use crate::engine::analyze;
 use crate::ingest::{Reader, compact, next_id};
-use crate::model::{Figures, Fingerprint, Labels, Run, Summary};
-use crate::store::{Error, Store};
+use crate::model::{Figures, Fingerprint, Labels, Run, RunId, Summary};
+use crate::store::{Error, View};
 
 /// What the sender has stated outright. Only this changes a stored run: whatever else a copy carries may come from the
 /// variables of a later job, or be what was corrected before.
@@ -28,62 +28,70 @@ pub enum Change {
 
 pub struct Kept {
     /// The run's id and labels in the store.
-    pub run_id: String,
+    pub run_id: RunId,
     pub labels: Labels,
     pub change: Change,
 }
 
-pub fn keep(state: &State, run: &Run, corrections: &Corrections) -> Result<Kept, Error> {
-    // Measuring and packing take long, and most copies need neither. So they are done between two looks at the store.
-    let mut packed: Option<(Summary, Vec<u8>)> = None;
-    loop {
-        if let Some(kept) = state.with_store(|store| try_to_keep(store, run, corrections, packed.take()))? {
-            return Ok(kept);
-        }
-        packed = Some((analyze(run).summary, compact(run)?));
-    }
+/// How an arriving copy stands to what the store has.
+struct Standing {
+    run_id: RunId,
+    /// The labels that the run is to have.
+    labels: Labels,
+    stored: Option<Summary>,
+    is_better: bool,
+    /// It is as full as the stored copy, and comes with options that may give other figures.
+    may_remeasure: bool,
 }
 
-/// `None` asks for another call, with the run packed.
-fn try_to_keep(
-    store: &mut Store,
-    run: &Run,
-    corrections: &Corrections,
-    packed: Option<(Summary, Vec<u8>)>,
-) -> Result<Option<Kept>, Error> {
-    store.check_in_place()?;
-    let (run_id, stored) = find(store, run)?;
-    // The recorder corrects a status of 0 if pytest fails after its session, and a follower may have read the log by then.
-    let fails_after_all = |stored: &Summary| stored.figures.exit_status == Some(0) && run.exit_status != Some(0);
-    let is_damaged = store.is_known_to_be_damaged(&run_id)?;
-    let is_fuller = stored.as_ref().is_none_or(|stored| {
-        run.fullness() > stored.fullness || run.fullness() == stored.fullness && (is_damaged || fails_after_all(stored))
-    });
-    let may_remeasure =
-        corrections.has_options && stored.as_ref().is_some_and(|stored| run.fullness() == stored.fullness);
-    if packed.is_none() && (is_fuller || may_remeasure) {
-        return Ok(None);
+pub fn keep(state: &State, run: &Run, corrections: &Corrections) -> Result<Kept, Error> {
+    state.check_store()?;
+    // Measuring and packing take long, and most copies need neither. So a first look decides whether to do them, and
+    // they are done while others can write.
+    let first = state.read(|view| Standing::of(view, run, corrections))?;
+    if !(first.is_better || first.may_remeasure || first.relabels()) {
+        return Ok(Kept { run_id: first.run_id, labels: first.labels, change: Change::Nothing });
     }
-    // Labels that would together be too many are left as the ones before them have it.
-    let filled = |labels: Labels, more: &Labels| labels.clone().or(more).unwrap_or(labels);
-    let labels = stored.iter().map(|stored| &stored.labels).chain(is_fuller.then_some(&run.labels));
-    let labels = labels.fold(corrections.labels.clone(), filled);
-
-    let is_remeasured = |summary: &Summary| {
-        may_remeasure && stored.as_ref().is_some_and(|stored| differ(&summary.figures, &stored.figures))
-    };
-    let change = match (packed.filter(|(summary, _)| is_fuller || is_remeasured(summary)), stored) {
-        (Some((summary, log)), _) => {
-            store.put(&Summary { run_id: run_id.clone(), labels: labels.clone(), ..summary }, &log)?;
-            if is_fuller { Change::Stored } else { Change::Corrected }
-        }
-        (None, Some(stored)) if stored.labels != labels => {
-            store.relabel(&Summary { labels: labels.clone(), ..stored })?;
+    let (measured, log) = (analyze(run).summary, compact(run)?);
+    state.write(|edit| {
+        let standing = Standing::of(edit, run, corrections)?;
+        let (run_id, labels) = (standing.run_id, standing.labels.clone());
+        let remeasures =
+            standing.may_remeasure && standing.stored.iter().any(|stored| differ(&measured.figures, &stored.figures));
+        let change = if standing.is_better || remeasures {
+            edit.put(&Summary { run_id, labels: labels.clone(), ..measured }, &log)?;
+            if standing.is_better { Change::Stored } else { Change::Corrected }
+        } else if let Some(stored) = standing.stored.filter(|stored| stored.labels != labels) {
+            edit.relabel(&Summary { labels: labels.clone(), ..stored })?;
             Change::Corrected
-        }
-        _ => Change::Nothing,
-    };
-    Ok(Some(Kept { run_id, labels, change }))
+        } else {
+            Change::Nothing
+        };
+        Ok(Kept { run_id, labels, change })
+    })
+}
+
+impl Standing {
+    fn of(view: &View, run: &Run, corrections: &Corrections) -> Result<Self, Error> {
+        let (run_id, stored) = find(view, run)?;
+        let fullness = run.fullness();
+        let is_fuller = stored.as_ref().is_none_or(|stored| fullness > stored.fullness);
+        let equal = stored.as_ref().filter(|stored| fullness == stored.fullness);
+        // The recorder corrects a status of 0 if pytest fails after its session, and a follower may have read the log by then.
+        let fails_after_all =
+            equal.is_some_and(|stored| stored.figures.exit_status == Some(0) && run.exit_status != Some(0));
+        let is_better = is_fuller || fails_after_all || equal.is_some() && view.is_known_to_be_damaged(run_id)?;
+
+        // Labels that would together be too many are left as the ones before them have it.
+        let filled = |labels: Labels, more: &Labels| labels.clone().or(more).unwrap_or(labels);
+        let known = stored.iter().map(|stored| &stored.labels).chain(is_better.then_some(&run.labels));
+        let labels = known.fold(corrections.labels.clone(), filled);
+        Ok(Self { run_id, labels, is_better, may_remeasure: corrections.has_options && equal.is_some(), stored })
+    }
+
+    fn relabels(&self) -> bool {
+        self.stored.as_ref().is_some_and(|stored| stored.labels != self.labels)
+    }
 }
 
 /// A run without times finishes when its log arrives, which is no difference.
@@ -92,11 +100,11 @@ fn differ(ours: &Figures, stored: &Figures) -> bool {
 }
 
 /// The run's id in the store, and the copy that is there. If another run has its log's id, it gets one of its own.
-fn find(store: &mut Store, run: &Run) -> Result<(String, Option<Summary>), Error> {
-    let mut run_id = run.id.clone();
-    while let Some(holder) = store.summary(&run_id)? {
-        let theirs = if run.fingerprint.is_some() { fingerprint(store, &holder) } else { None };
-        match next_id(&run_id, run.fingerprint.as_ref(), theirs.as_ref()) {
+fn find(view: &View, run: &Run) -> Result<(RunId, Option<Summary>), Error> {
+    let mut run_id = run.id;
+    while let Some(holder) = view.summary(run_id)? {
+        let theirs = if run.fingerprint.is_some() { fingerprint(view, &holder) } else { None };
+        match next_id(run_id, run.fingerprint.as_ref(), theirs.as_ref()) {
             Some(next) => run_id = next,
             None => return Ok((run_id, Some(holder))),
         }
@@ -105,9 +113,9 @@ fn find(store: &mut Store, run: &Run) -> Result<(String, Option<Summary>), Error
 }
 
 /// Store format 1 kept no fingerprints, but a run's log gives one.
-fn fingerprint(store: &Store, stored: &Summary) -> Option<Fingerprint> {
+fn fingerprint(view: &View, stored: &Summary) -> Option<Fingerprint> {
     stored.fingerprint.clone().or_else(|| {
-        let log = store.log(&stored.run_id).ok()??;
+        let log = view.log(stored.run_id).ok()??;
         Reader::default().read(&log[..], UNIX_EPOCH).ok()?.pop()?.fingerprint
     })
 }

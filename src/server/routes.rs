@@ -69,6 +69,6 @@ async fn readiness(state: Shared) -> Result<&'static str, Refusal> {
     if !*state.ready.borrow() {
         return Err(Refusal::busy("still reading the watched logs"));
     }
-    blocking(move || state.with_store(|store| store.check_in_place()).map_err(Refusal::busy)).await?;
+    blocking(move || state.check_store().map_err(Refusal::busy)).await?;
     Ok("slotscope is ready.\n")
 }

@@ -10,7 +10,7 @@ use super::reply::Outbox;
 use super::scrape::Scrapers;
 use crate::metrics::{Health, Live};
 use crate::model::Progress;
-use crate::store::{self, Store};
+use crate::store::{self, Edit, Store, View};
 
 /// The most uploads that may be in progress.
 pub const MAX_UPLOADS: usize = 64;
@@ -29,7 +29,7 @@ pub struct InProgress {
 pub struct State {
     pub config: Config,
     pub on_loopback: bool,
-    store: Mutex<Store>,
+    store: Store,
     pub scrapers: Mutex<Scrapers>,
     pub health: Mutex<Health>,
     pub in_progress: Mutex<Vec<InProgress>>,
@@ -62,7 +62,7 @@ impl State {
             config,
             on_loopback,
             scrapers: Mutex::new(Scrapers::load(&store)),
-            store: Mutex::new(store),
+            store,
             health: Mutex::default(),
             in_progress: Mutex::default(),
             uploads: Semaphore::new(MAX_UPLOADS),
@@ -76,9 +76,20 @@ impl State {
         }
     }
 
-    /// Uses the store, and counts and logs a failure.
-    pub fn with_store<T>(&self, action: impl FnOnce(&mut Store) -> Result<T, store::Error>) -> Result<T, store::Error> {
-        let result = action(&mut lock(&self.store));
+    pub fn read<T>(&self, action: impl FnOnce(&View) -> Result<T, store::Error>) -> Result<T, store::Error> {
+        self.counting_failure(self.store.read(action))
+    }
+
+    pub fn write<T>(&self, action: impl FnOnce(&Edit) -> Result<T, store::Error>) -> Result<T, store::Error> {
+        self.counting_failure(self.store.write(action))
+    }
+
+    /// Fails if the store's files are gone.
+    pub fn check_store(&self) -> Result<(), store::Error> {
+        self.counting_failure(self.store.check_in_place())
+    }
+
+    fn counting_failure<T>(&self, result: Result<T, store::Error>) -> Result<T, store::Error> {
         result.inspect_err(|error| {
             lock(&self.health).store_errors += 1;
             tracing::error!("the store failed: {error}");

@@ -17,8 +17,8 @@ use super::keep::{Change, Corrections, keep};
 use super::reply::{Refusal, blocking};
 use super::routes::Shared;
 use super::state::{MAX_UPLOADS, State, lock};
-use crate::export::api::{Uploaded, UploadedRun};
 use crate::export::text::printable;
+use crate::format::api::{Uploaded, UploadedRun};
 use crate::ingest::{self, Load, Reader};
 use crate::model::{Labels, Options};
 
@@ -94,7 +94,7 @@ fn read_and_keep(
         let (new, corrected) = (kept.change == Change::Stored, kept.change == Change::Corrected);
         lock(&state.health).runs_from_uploads += u64::from(new);
         let labels = Some(kept.labels.iter().map(|(name, value)| (name.into(), value.into())).collect());
-        outcomes.push(UploadedRun { run_id: kept.run_id, new, corrected, labels });
+        outcomes.push(UploadedRun { run_id: kept.run_id.to_string(), new, corrected, labels });
     }
     Ok(outcomes)
 }

@@ -1,18 +1,26 @@
 //! The history of runs, in one SQLite file: each run's figures for good, and its compact log while there is room.
+//!
+//! There is one writer. Readers have connections of their own, and SQLite's write-ahead log lets them go on meanwhile.
 
 mod logs;
 mod published;
+mod runs;
 mod schema;
 
 use std::collections::BTreeSet;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use file_id::{FileId, get_file_id};
 pub use published::{Grouping, Place};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, Transaction, TransactionBehavior, params};
+pub use runs::{Cursor, Page};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
-use crate::model::{DAY, Summary, seconds, since_epoch};
+use crate::model::{seconds, since_epoch};
+
+const READERS: usize = 4;
 
 /// Why the store failed.
 #[derive(Debug, thiserror::Error)]
@@ -51,49 +59,60 @@ impl Error {
 /// A run's row.
 pub type RowId = i64;
 
-/// A place in the list of runs, newest first.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Cursor {
-    pub finished: f64,
-    pub row: RowId,
-}
-
-/// Part of the list of runs.
-pub struct Page {
-    pub runs: Vec<Summary>,
-    /// Where the next page begins, if there is one.
-    pub next: Option<Cursor>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Totals {
-    pub runs: u64,
-    pub log_bytes: u64,
-    /// How many runs have been found unreadable since the store was opened, and are still there.
-    pub damaged_runs: u64,
-}
-
 pub struct Store {
-    db: Connection,
+    /// A store in memory has none, and reads through its writer, which has no disk to wait for.
+    readers: Vec<Mutex<Connection>>,
+    writer: Mutex<Connection>,
     log_budget: u64,
     /// The database and its write-ahead log. SQLite goes on writing to them, without complaint, once they are deleted.
     files: Vec<(PathBuf, FileId)>,
-    damaged: BTreeSet<RowId>,
+    /// The rows that have been found unreadable since the store was opened.
+    damaged: Mutex<BTreeSet<RowId>>,
+}
+
+/// The store as it was at one moment.
+pub struct View<'a> {
+    db: &'a Connection,
+    store: &'a Store,
+}
+
+/// A view that can also be changed.
+pub struct Edit<'a>(View<'a>);
+
+impl<'a> Deref for Edit<'a> {
+    type Target = View<'a>;
+
+    fn deref(&self) -> &View<'a> {
+        &self.0
+    }
 }
 
 fn now() -> f64 {
     seconds(since_epoch(SystemTime::now()))
 }
 
+/// A panic rolls its transaction back, and so leaves the connection fit for use.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Store {
     /// Opens or creates the store in `folder`; without one it lives in memory.
     pub fn open(folder: Option<&Path>, log_budget: u64) -> Result<Self, Error> {
-        let db = schema::open(folder)?;
-        let paths = db.path().into_iter().flat_map(|path| [path.into(), format!("{path}-wal").into()]);
-        let files = paths
-            .filter(|_| folder.is_some())
-            .filter_map(|path: PathBuf| Some((path.clone(), get_file_id(path).ok()?)));
-        Ok(Self { files: files.collect(), db, log_budget, damaged: BTreeSet::new() })
+        let writer = schema::open(folder)?;
+        let (mut readers, mut files) = (Vec::new(), Vec::new());
+        if let Some(path) = folder.map(schema::path_in).transpose()? {
+            for _ in 0..READERS {
+                readers.push(Mutex::new(schema::open_reader(&path)?));
+            }
+            // SQLite keeps the write-ahead log beside the file that a link leads to.
+            let mut write_ahead_log = path.canonicalize()?;
+            write_ahead_log.as_mut_os_string().push("-wal");
+            files.extend(
+                [path, write_ahead_log].into_iter().filter_map(|file| Some((file.clone(), get_file_id(file).ok()?))),
+            );
+        }
+        Ok(Self { readers, writer: Mutex::new(writer), log_budget, files, damaged: Mutex::default() })
     }
 
     /// Fails if what is written would not be found after a restart.
@@ -102,120 +121,35 @@ impl Store {
         self.files.iter().find(|file| !is_in_place(file)).map_or(Ok(()), |(path, _)| Err(Error::Gone(path.clone())))
     }
 
+    pub fn read<T>(&self, action: impl FnOnce(&View) -> Result<T, Error>) -> Result<T, Error> {
+        let free = self.readers.iter().find_map(|reader| reader.try_lock().ok());
+        let db = free.unwrap_or_else(|| lock(self.readers.first().unwrap_or(&self.writer)));
+        let transaction = Transaction::new_unchecked(&db, TransactionBehavior::Deferred)?;
+        action(&View { db: &transaction, store: self })
+    }
+
     /// Makes a change, all or nothing, and returns once it is on disk.
-    fn change<T>(&self, action: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        let result = action()?;
+    pub fn write<T>(&self, action: impl FnOnce(&Edit) -> Result<T, Error>) -> Result<T, Error> {
+        let db = lock(&self.writer);
+        let transaction = Transaction::new_unchecked(&db, TransactionBehavior::Immediate)?;
+        let result = action(&Edit(View { db: &transaction, store: self }))?;
         self.check_in_place()?;
         transaction.commit()?;
         self.check_in_place().map(|()| result)
     }
+}
 
-    /// Stores a run, in place of any other copy, and publishes it.
-    pub fn put(&mut self, summary: &Summary, log: &[u8]) -> Result<(), Error> {
-        let labels = &summary.labels;
-        // A runner whose clock is far ahead would otherwise keep its run the newest for good.
-        let finished = Some(summary.figures.finished_at).filter(|&at| at < now() + seconds(DAY)).unwrap_or_else(now);
-        self.change(|| {
-            self.db.prepare_cached("DELETE FROM runs WHERE run_id = ?")?.execute([&summary.run_id])?;
-            let insert = "INSERT INTO runs (run_id, suite, series, finished, summary) VALUES (?, ?, ?, ?, ?)";
-            let json = serde_json::to_string(summary)?;
-            let values = params![summary.run_id, labels.suite(), labels.series_key(), finished, json];
-            let row = self.db.prepare_cached(insert)?.insert(values)?;
-            self.put_log(row, finished, log)?;
-            self.publish("id = ?2", params![now(), row]).map(drop)
-        })
-    }
-
-    /// Gives a stored run the labels of `summary`, and publishes it again.
-    pub fn relabel(&mut self, summary: &Summary) -> Result<(), Error> {
-        let Summary { run_id, labels, .. } = summary;
-        self.change(|| {
-            let values = params![labels.suite(), labels.series_key(), serde_json::to_string(summary)?, run_id];
-            self.db.execute("UPDATE runs SET suite = ?, series = ?, summary = ? WHERE run_id = ?", values)?;
-            self.publish("run_id = ?2", params![now(), run_id]).map(drop)
-        })
-    }
-
-    /// Returns whether there was such a run.
-    pub fn delete_run(&mut self, run_id: &str) -> Result<bool, Error> {
-        self.change(|| Ok(self.db.execute("DELETE FROM runs WHERE run_id = ?", [run_id])? > 0))
-    }
-
-    /// Deletes some of a suite's runs, so that others can use the store between two calls. Returns how many.
-    pub fn delete_some_of_suite(&mut self, suite: &str) -> Result<usize, Error> {
-        let delete = "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE suite = ? LIMIT 100)";
-        self.change(|| Ok(self.db.execute(delete, [suite])?))
-    }
-
-    pub fn totals(&self) -> Result<Totals, Error> {
-        let count = |row: &Row, column| row.get::<_, i64>(column).map(i64::unsigned_abs);
-        let query = "SELECT runs, log_bytes, (SELECT count(*) FROM runs WHERE id IN (SELECT value FROM json_each(?))) FROM state";
-        Ok(self.db.prepare_cached(query)?.query_one([serde_json::to_string(&self.damaged)?], |row| {
-            Ok(Totals { runs: count(row, 0)?, log_bytes: count(row, 1)?, damaged_runs: count(row, 2)? })
-        })?)
-    }
-
-    /// A run's summary. One that is damaged counts as absent, here and in every list, so that it harms no other.
-    pub fn summary_at(&mut self, row: RowId) -> Result<Option<Summary>, Error> {
-        let read = || {
-            let mut query = self.db.prepare_cached("SELECT summary FROM runs WHERE id = ?")?;
-            let json: Option<String> = query.query_one([row], |row| row.get(0)).optional()?;
-            Ok::<_, Error>(json.map(|json| serde_json::from_str(&json)).transpose()?)
-        };
-        match read() {
-            Err(error) if error.is_damage() => {
-                if self.damaged.insert(row) {
-                    let id = self.db.query_one("SELECT run_id FROM runs WHERE id = ?", [row], |row| row.get(0));
-                    let id: String = id.unwrap_or_else(|_| format!("in row {row}"));
-                    tracing::error!("run {id:?} is damaged in the store; push it again, or delete it");
-                }
-                Ok(None)
-            }
-            result => result,
-        }
-    }
-
-    pub fn summary(&mut self, run_id: &str) -> Result<Option<Summary>, Error> {
-        let row = self.rows("SELECT id FROM runs WHERE run_id = ?", [run_id])?.pop();
-        row.map_or(Ok(None), |row| self.summary_at(row))
-    }
-
-    /// The newest runs, of one suite or of all, that come after `before` in the list.
-    pub fn recent(&mut self, suite: Option<&str>, before: Option<Cursor>, limit: u32) -> Result<Page, Error> {
-        let Cursor { finished, row } = before.unwrap_or(Cursor { finished: f64::MAX, row: 0 });
-        let of_suite = if suite.is_some() { "suite = ?1" } else { "?1 IS NULL" };
-        let query = format!(
-            "SELECT finished, id FROM runs WHERE {of_suite} AND (finished, id) < (?2, ?3)
-             ORDER BY finished DESC, id DESC LIMIT ?4"
-        );
-        let cursor = |row: &Row| Ok(Cursor { finished: row.get(0)?, row: row.get(1)? });
-        let mut found: Vec<Cursor> = self
-            .db
-            .prepare_cached(&query)?
-            .query_map(params![suite, finished, row, limit + 1], cursor)?
-            .collect::<Result<_, _>>()?;
-        let has_more = found.len() > limit as usize;
-        found.truncate(limit as usize);
-        let runs =
-            found.iter().filter_map(|cursor| self.summary_at(cursor.row).transpose()).collect::<Result<_, _>>()?;
-        Ok(Page { runs, next: found.pop().filter(|_| has_more) })
-    }
-
-    /// Every suite, the most recently active first. It steps through the index a suite at a time.
-    pub fn suites(&self) -> Result<Vec<String>, Error> {
-        let mut query = self.db.prepare_cached(
-            "WITH RECURSIVE suites (name) AS (
-                 SELECT min(suite) FROM runs
-                 UNION ALL SELECT (SELECT min(suite) FROM runs WHERE suite > name) FROM suites WHERE name IS NOT NULL)
-             SELECT name FROM suites WHERE name IS NOT NULL
-             ORDER BY (SELECT max(finished) FROM runs WHERE suite = name) DESC",
-        )?;
-        Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
-    }
-
-    fn rows(&self, query: &str, parameters: impl rusqlite::Params) -> Result<Vec<RowId>, Error> {
+impl View<'_> {
+    /// The one number in each row of a query's result.
+    fn numbers(&self, query: &str, parameters: impl rusqlite::Params) -> Result<Vec<i64>, Error> {
         Ok(self.db.prepare_cached(query)?.query_map(parameters, |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+}
+
+impl Edit<'_> {
+    /// Returns how many rows it changed.
+    fn execute(&self, statement: &str, parameters: impl rusqlite::Params) -> Result<usize, Error> {
+        Ok(self.db.prepare_cached(statement)?.execute(parameters)?)
     }
 }
 

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use rusqlite::{Params, Row, params};
 
-use super::{Error, RowId, Store, now};
+use super::{Edit, Error, RowId, View, now};
+use crate::format::store::Scraper;
 use crate::model::{WEEK, seconds};
 
 /// A number in the line. None is used twice.
@@ -35,21 +36,7 @@ impl Grouping {
     }
 }
 
-impl Store {
-    /// Moves the runs that meet a condition to the end of the line. The first parameter is the time.
-    pub(super) fn publish(&self, condition: &str, parameters: impl Params) -> Result<usize, Error> {
-        let insert = format!(
-            "INSERT OR REPLACE INTO published (run, at) SELECT id, ?1 FROM runs WHERE {condition} ORDER BY finished"
-        );
-        Ok(self.db.prepare_cached(&insert)?.execute(parameters)?)
-    }
-
-    /// Publishes again the runs that finished in a range of time, and returns their number.
-    pub fn republish(&mut self, finished: Range<f64>, suite: Option<&str>) -> Result<usize, Error> {
-        let condition = "finished >= ?2 AND finished < ?3 AND (?4 IS NULL OR suite = ?4)";
-        self.change(|| self.publish(condition, params![now(), finished.start, finished.end, suite]))
-    }
-
+impl View<'_> {
     /// The first run in line at or after a place.
     pub fn published_from(&self, place: Place) -> Result<Option<Published>, Error> {
         let mut query =
@@ -60,14 +47,14 @@ impl Store {
 
     /// How many runs are in line at or after a place.
     pub fn count_published_from(&self, place: Place) -> Result<u64, Error> {
-        Ok(self.rows("SELECT count(*) FROM published WHERE place >= ?", [place])?[0].unsigned_abs())
+        Ok(self.numbers("SELECT count(*) FROM published WHERE place >= ?", [place])?[0].unsigned_abs())
     }
 
     /// Where a new scraper begins: at the first run that was published after `since`, or that no scraper has had.
     pub fn first_place_for_new_scraper(&self, since: f64) -> Result<Place, Error> {
         let query = "SELECT min(first_undelivered, coalesce((SELECT min(+place) FROM published WHERE at > ?), first_undelivered))
                      FROM state";
-        Ok(self.rows(query, [since])?[0])
+        Ok(self.numbers(query, [since])?[0])
     }
 
     /// One run of each group that is active, the most recently active first. Any other has been quiet for a week.
@@ -77,34 +64,50 @@ impl Store {
              WHERE finished > (SELECT max(finished) FROM runs) - ? GROUP BY {} ORDER BY 2 DESC",
             grouping.column()
         );
-        self.rows(&query, [seconds(WEEK)])
+        self.numbers(&query, [seconds(WEEK)])
     }
 
-    /// The newest run in a run's group. A tie goes to the greater id, as it does in `report --latest-only`.
+    /// The newest run in a run's group. The order is that of [`Summary::supersedes`](crate::model::Summary::supersedes).
     pub fn newest_like(&self, row: RowId, grouping: Grouping) -> Result<RowId, Error> {
         let query = format!(
             "SELECT id FROM runs WHERE {0} = (SELECT {0} FROM runs WHERE id = ?) ORDER BY finished DESC, run_id DESC LIMIT 1",
             grouping.column()
         );
-        Ok(self.rows(&query, [row])?.pop().unwrap_or(row))
+        Ok(self.numbers(&query, [row])?.pop().unwrap_or(row))
     }
 
-    /// Each scraper's name, and its progress as it was saved.
-    pub fn scrapers(&self) -> Result<Vec<(String, String)>, Error> {
+    /// Each scraper whose row can be read, by name.
+    pub fn scrapers(&self) -> Result<Vec<(String, Scraper)>, Error> {
         let mut query = self.db.prepare("SELECT name, progress FROM scrapers")?;
-        Ok(query.query_map([], |row| row.try_into())?.flatten().collect())
+        let rows = query.query_map([], |row| <(String, String)>::try_from(row))?.flatten();
+        Ok(rows.filter_map(|(name, json)| Some((name, serde_json::from_str(&json).ok()?))).collect())
+    }
+}
+
+impl Edit<'_> {
+    /// Moves the runs that meet a condition to the end of the line. The first parameter is the time.
+    pub(super) fn publish(&self, condition: &str, parameters: impl Params) -> Result<usize, Error> {
+        let select = format!("SELECT id, ?1 FROM runs WHERE {condition} ORDER BY finished");
+        self.execute(&format!("INSERT OR REPLACE INTO published (run, at) {select}"), parameters)
     }
 
-    /// `first_undelivered` is the first place that this scraper has not had, if it counts for all who come later.
-    pub fn save_scraper(&mut self, name: &str, progress: &str, first_undelivered: Option<Place>) -> Result<(), Error> {
-        self.change(|| {
-            self.db.prepare_cached("INSERT OR REPLACE INTO scrapers VALUES (?, ?)")?.execute([name, progress])?;
-            let update = "UPDATE state SET first_undelivered = ?1 WHERE first_undelivered < ?1";
-            Ok(self.db.prepare_cached(update)?.execute([first_undelivered]).map(drop)?)
-        })
+    /// Publishes again the runs that finished in a range of time, and returns their number.
+    pub fn republish(&self, finished: Range<f64>, suite: Option<&str>) -> Result<usize, Error> {
+        let condition = "finished >= ?2 AND finished < ?3 AND (?4 IS NULL OR suite = ?4)";
+        self.publish(condition, params![now(), finished.start, finished.end, suite])
     }
 
-    pub fn forget_scraper(&mut self, name: &str) -> Result<(), Error> {
-        self.change(|| Ok(self.db.execute("DELETE FROM scrapers WHERE name = ?", [name]).map(drop)?))
+    pub fn save_scraper(&self, name: &str, scraper: &Scraper) -> Result<(), Error> {
+        self.execute("INSERT OR REPLACE INTO scrapers VALUES (?, ?)", [name, &serde_json::to_string(scraper)?])
+            .map(drop)
+    }
+
+    pub fn forget_scraper(&self, name: &str) -> Result<(), Error> {
+        self.execute("DELETE FROM scrapers WHERE name = ?", [name]).map(drop)
+    }
+
+    /// Takes in that every run before a place has reached some scraper.
+    pub fn note_delivered_before(&self, place: Place) -> Result<(), Error> {
+        self.execute("UPDATE state SET first_undelivered = ?1 WHERE first_undelivered < ?1", [place]).map(drop)
     }
 }

@@ -1,12 +1,12 @@
 //! The store's file and its tables.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
+use rusqlite::{Connection, TransactionBehavior, params};
 
 use super::{Error, RowId};
-use crate::model::Labels;
+use crate::format::{Stored, store};
 
 /// "SLOT".
 const APPLICATION_ID: u32 = 0x534c_4f54;
@@ -70,17 +70,13 @@ fn to_format_2(db: &Connection) -> Result<(), Error> {
         UPDATE runs SET has_log = TRUE WHERE id IN (SELECT run FROM logs);
         ",
     )?;
-    #[derive(serde::Deserialize)]
-    struct Labelled {
-        labels: Labels,
-    }
     let mut update = db.prepare("UPDATE runs SET series = ? WHERE id = ?")?;
     let mut select = db.prepare("SELECT id, summary FROM runs")?;
     for row in select.query_map([], |row| Ok((row.get::<_, RowId>(0)?, row.get::<_, String>(1).ok())))? {
         let (id, json) = row?;
         // A damaged row stays as it is, and is reported when it is read.
-        if let Some(run) = json.and_then(|json| serde_json::from_str::<Labelled>(&json).ok()) {
-            update.execute(params![run.labels.series_key(), id])?;
+        if let Some(run) = json.and_then(|json| serde_json::from_str::<store::Summary>(&json).ok()) {
+            update.execute(params![run.into_model().labels.series_key(), id])?;
         }
     }
     Ok(db.execute_batch(
@@ -90,15 +86,31 @@ fn to_format_2(db: &Connection) -> Result<(), Error> {
     )?)
 }
 
+/// An absolute path cannot be mistaken for a `file:` URI.
+pub fn path_in(folder: &Path) -> std::io::Result<PathBuf> {
+    std::path::absolute(folder.join("slotscope.db"))
+}
+
+fn connect(path: &Path) -> Result<Connection, Error> {
+    let db = Connection::open(path)?;
+    db.busy_timeout(Duration::from_secs(5))?;
+    Ok(db)
+}
+
+pub fn open_reader(path: &Path) -> Result<Connection, Error> {
+    let db = connect(path)?;
+    db.pragma_update(None, "query_only", true)?;
+    // A first read opens the write-ahead log, while that is sure to be there.
+    format(&db).map(|_| db)
+}
+
+/// The connection that writes. It brings the store up to the present format.
 pub fn open(folder: Option<&Path>) -> Result<Connection, Error> {
     let mut db = match folder {
         None => Connection::open_in_memory()?,
         Some(folder) => {
             std::fs::create_dir_all(folder)?;
-            // An absolute path cannot be mistaken for a `file:` URI.
-            let path = std::path::absolute(folder.join("slotscope.db"))?;
-            let db = Connection::open_with_flags(path, OpenFlags::default())?;
-            db.busy_timeout(Duration::from_secs(5))?;
+            let db = connect(&path_in(folder)?)?;
             // Closing would otherwise fold a newer store's write-ahead log into its file.
             db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             format(&db)?;

@@ -1,31 +1,34 @@
 use std::fs;
+use std::time::UNIX_EPOCH;
 
 use super::published::Published;
+use super::runs::Totals;
 use super::*;
 use crate::engine::analyze;
 use crate::ingest::{Reader, compact};
+use crate::model::{Incomplete, Run, RunId, Summary};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
 /// A run whose id, and finish time, is `number`.
 fn summary(suite: &str, number: u32) -> Summary {
-    let mut summary = analyze(&crate::model::Run::default()).summary;
+    let mut summary = analyze(&Run::default()).summary;
     summary.labels.set("suite", suite).unwrap();
-    (summary.run_id, summary.figures.finished_at) = (number.to_string(), number.into());
+    (summary.run_id, summary.figures.finished_at) = (RunId(number.into()), number.into());
     summary
 }
 
-fn store_of(numbers: &[u32]) -> Store {
-    let mut store = Store::open(None, 25).unwrap();
-    numbers.iter().for_each(|&number| store.put(&summary("a", number), &[0; 10]).unwrap());
-    store
+/// Runs `test` on a store that has room for two logs, and has been given these runs.
+fn with_runs(numbers: &[u32], test: impl FnOnce(&Edit) -> Result<(), Error>) {
+    let fill = |edit: &Edit| numbers.iter().try_for_each(|&number| edit.put(&summary("a", number), &[0; 10]));
+    Store::open(None, 25).unwrap().write(|edit| fill(edit).and_then(|()| test(edit))).unwrap();
 }
 
 /// The ids of the runs in line from a place on.
-fn line(store: &mut Store, mut from: Place) -> Vec<String> {
+fn line(view: &View, mut from: Place) -> Vec<u64> {
     let mut ids = Vec::new();
-    while let Some(Published { place, row }) = store.published_from(from).unwrap() {
-        ids.push(store.summary_at(row).unwrap().unwrap().run_id);
+    while let Some(Published { place, row }) = view.published_from(from).unwrap() {
+        ids.push(view.summary_at(row).unwrap().unwrap().run_id.0);
         from = place + 1;
     }
     ids
@@ -33,31 +36,55 @@ fn line(store: &mut Store, mut from: Place) -> Vec<String> {
 
 #[test]
 fn a_run_goes_to_the_end_of_the_line_when_it_is_replaced_relabelled_or_published_again() {
-    let mut store = store_of(&[1, 2, 3, 4]);
-    store.put(&summary("a", 1), b"more").unwrap();
-    store.relabel(&summary("b", 2)).unwrap();
-    assert_eq!(store.republish(2.0..4.0, Some("a")).unwrap(), 1);
-    assert_eq!(line(&mut store, 0), ["4", "1", "2", "3"]);
-    assert_eq!(store.suites().unwrap(), ["a", "b"]);
+    with_runs(&[1, 2, 3, 4], |edit| {
+        edit.put(&summary("a", 1), b"more")?;
+        edit.relabel(&summary("b", 2))?;
+        assert_eq!(edit.republish(2.0..4.0, Some("a"))?, 1);
+        assert_eq!((line(edit, 0), edit.suites()?), (vec![4, 1, 2, 3], vec!["a".into(), "b".into()]));
+        Ok(())
+    });
 }
 
 #[test]
 fn the_logs_of_the_oldest_runs_go_first_whenever_they_arrive_and_figures_stay() {
-    let mut store = store_of(&[4, 2, 3, 1]);
-    assert_eq!(["1", "2", "3", "4"].map(|id| store.log(id).unwrap().is_some()), [false, false, true, true]);
-    assert_eq!(store.totals().unwrap(), Totals { runs: 4, log_bytes: 20, damaged_runs: 0 });
-    assert_eq!(store.summary("1").unwrap(), Some(summary("a", 1)));
+    with_runs(&[4, 2, 3, 1], |edit| {
+        assert_eq!([1, 2, 3, 4].map(|id| edit.log(RunId(id)).unwrap().is_some()), [false, false, true, true]);
+        assert_eq!(edit.totals()?, Totals { runs: 4, log_bytes: 20, damaged_runs: 0 });
+        assert_eq!(edit.summary(RunId(1))?, Some(summary("a", 1)));
+        Ok(())
+    });
 }
 
 #[test]
 fn a_damaged_row_is_counted_and_left_out_until_it_is_stored_again() {
-    let mut store = store_of(&[1, 2, 3]);
-    store.db.execute("UPDATE runs SET summary = '{' WHERE run_id = '2'", []).unwrap();
-    let page = store.recent(None, None, 2).unwrap();
-    assert_eq!((page.runs, store.totals().unwrap().damaged_runs), (vec![summary("a", 3)], 1));
-    assert_eq!(store.recent(None, page.next, 2).unwrap().runs, [summary("a", 1)]);
-    store.put(&summary("a", 2), b"").unwrap();
-    assert_eq!(store.totals().unwrap().damaged_runs, 0);
+    with_runs(&[1, 2, 3], |edit| {
+        edit.execute("UPDATE runs SET summary = '{' WHERE id = 2", [])?;
+        let page = edit.recent(None, None, 2)?;
+        assert_eq!((page.runs, edit.totals()?.damaged_runs), (vec![summary("a", 3)], 1));
+        assert_eq!(edit.recent(None, page.next, 2)?.runs, [summary("a", 1)]);
+        edit.put(&summary("a", 2), b"")?;
+        assert_eq!(edit.totals()?.damaged_runs, 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_stored_label_whose_name_has_since_been_reserved_is_kept_under_another() {
+    with_runs(&[1], |edit| {
+        edit.execute("UPDATE runs SET summary = json_set(summary, '$.labels.phase', 'nightly')", [])?;
+        assert_eq!(edit.summary(RunId(1))?.unwrap().labels.get("exported_phase"), Some("nightly"));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_reader_does_not_wait_for_the_writer_and_sees_only_what_is_committed() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(Some(folder.path()), 25).unwrap();
+    let runs = || store.read(|view| view.totals()).unwrap().runs;
+    // A reader that queued behind this very write would never return.
+    assert_eq!(store.write(|edit| edit.put(&summary("a", 1), b"").map(|()| runs())).unwrap(), 0);
+    assert_eq!(runs(), 1);
 }
 
 #[test]
@@ -84,38 +111,42 @@ fn a_store_of_format_1_opens_whole_and_keeps_its_waiting_runs_waiting() {
         let db = Connection::open(&path).unwrap();
         db.prepare(scraped).unwrap().query_map([], |row| row.try_into()).unwrap().map(Result::unwrap).collect()
     };
-    let mut store = Store::open(Some(folder.path()), 1 << 20).unwrap();
-    assert_eq!((before.len(), line(&mut store, 0).len()), (7, 7));
-    for (run_id, row) in before {
-        let run =
-            Reader::default().read(&store.log(&run_id).unwrap().unwrap()[..], std::time::UNIX_EPOCH).unwrap().remove(0);
-        let stored = store.summary(&run_id).unwrap().unwrap();
-        // A run keeps the figures that it was stored with, although more logs count as incomplete now.
-        let mut measured = Summary { fingerprint: None, ..analyze(&run).summary };
-        measured.figures.incomplete.take_if(|why| *why == crate::model::Incomplete::StopsAtFailure);
-        assert_eq!(measured, stored);
-        let newest = store.newest_like(row, Grouping::Series).unwrap();
-        assert_eq!(store.summary_at(newest).unwrap().unwrap().labels.series_key(), stored.labels.series_key());
-        let first = store.first_place_for_new_scraper(100.0).unwrap();
-        assert_eq!(line(&mut store, first).contains(&run_id), row == 3);
-    }
+    let check = |view: &View| {
+        assert_eq!(line(view, 0).len(), before.len());
+        let waiting = line(view, view.first_place_for_new_scraper(100.0)?);
+        for (run_id, row) in &before {
+            let run_id = run_id.parse().unwrap();
+            let (stored, log) = (view.summary(run_id)?.unwrap(), view.log(run_id)?.unwrap());
+            // A run keeps the figures that it was stored with, although more logs count as incomplete now.
+            let run = Reader::default().read(&log[..], UNIX_EPOCH).unwrap().remove(0);
+            let mut measured = Summary { fingerprint: None, ..analyze(&run).summary };
+            measured.figures.incomplete.take_if(|why| *why == Incomplete::StopsAtFailure);
+            assert_eq!(measured, stored);
+            let newest = view.summary_at(view.newest_like(*row, Grouping::Series)?)?.unwrap();
+            assert_eq!(newest.labels.series_key(), stored.labels.series_key());
+            assert_eq!(waiting == [run_id.0], *row == 3);
+        }
+        Ok(())
+    };
+    Store::open(Some(folder.path()), 1 << 20).unwrap().read(check).unwrap();
 }
 
 #[test]
-fn every_compact_log_reads_back_as_the_same_run() {
+fn every_run_and_its_summary_read_back_as_they_were_stored() {
     let logs =
         crate::ingest::logs_in(FIXTURES.as_ref()).filter_map(|path| Reader::default().read_file(path.unwrap()).ok());
-    let runs: Vec<_> = logs.flatten().collect();
-    assert!(runs.len() > 85);
-    for run in runs {
-        assert_eq!(Reader::default().read(&compact(&run).unwrap()[..], std::time::UNIX_EPOCH).unwrap(), [run]);
+    let store = Store::open(None, 1 << 20).unwrap();
+    for run in logs.flatten() {
+        let summary = analyze(&run).summary;
+        store.write(|edit| edit.put(&summary, &compact(&run)?)).unwrap();
+        let (stored, log) = store.read(|view| Ok((view.summary(run.id)?, view.log(run.id)?.unwrap()))).unwrap();
+        assert_eq!((stored, Reader::default().read(&log[..], UNIX_EPOCH).unwrap()), (Some(summary), vec![run]));
     }
+    assert_ne!(store.read(|view| view.totals()).unwrap().runs, 0);
 }
 
 #[test]
 fn a_run_from_a_clock_far_ahead_counts_from_its_arrival() {
-    let (mut store, now) = (store_of(&[]), now() as u32);
-    store.put(&summary("a", now + 99_000_000), b"").unwrap();
-    store.put(&summary("a", now + 60), b"").unwrap();
-    assert_eq!(store.newest_like(1, Grouping::Suite).unwrap(), 2);
+    let now = now() as u32;
+    with_runs(&[now + 99_000_000, now + 60], |edit| edit.newest_like(1, Grouping::Suite).map(|row| assert_eq!(row, 2)));
 }

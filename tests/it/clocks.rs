@@ -1,7 +1,7 @@
 //! Clocks that tests fake, in more ways than the fixtures show.
 
 use serde_json::Value;
-use slotscope::model::Timing;
+use slotscope::model::{Phase, Timing};
 
 use crate::support::*;
 
@@ -64,5 +64,5 @@ fn a_wall_clock_stopped_from_the_start_leaves_only_durations() {
         reports
     }));
     assert_eq!(read(&log).timing, Timing::FrozenWallClock);
-    assert_eq!((figures(&log).duration(), figures(&log).phases[1]), (None, Some(1.0)));
+    assert_eq!((figures(&log).duration(), figures(&log).phases[Phase::Call]), (None, Some(1.0)));
 }

@@ -113,5 +113,8 @@ fn words_for_non_finite_numbers_stay_in_ids() {
     let mut reports = attempt(r#"t["NaN\", -Infinity]"#, "", 0.0, 1.0);
     reports[1]["user_properties"] = "PLACE".into();
     let run = read(session(reports).replace("\"PLACE\"", "[NaN, -Infinity, Infinity]"));
-    assert_eq!((run.tests.len(), run.tests.id(0), run.repairs.garbled_lines), (1, r#"t["NaN\", -Infinity]"#, 0));
+    assert_eq!(
+        (run.tests.len(), run.test_id(&run.attempts.raw[0]), run.repairs.garbled_lines),
+        (1, r#"t["NaN\", -Infinity]"#, 0)
+    );
 }

@@ -1,14 +1,31 @@
 //! The split of recorded time, and `slotscope check`.
 
 use serde_json::{Value, json};
-use slotscope::engine::split;
-use slotscope::model::Counters;
+use slotscope::model::{Counters, TimeSplit};
 
 use crate::support::*;
 
 /// Milliseconds of: wall; thread, process and reaped CPU; thread and process run queue; sampled busy, helped, idle and CPU.
 fn counters(millis: [i64; 10]) -> [Option<i64>; 10] {
     millis.map(|millis| (millis >= 0).then_some(millis * 1_000_000))
+}
+
+fn split(millis: [i64; 10]) -> TimeSplit {
+    let [wall, thread_cpu, process_cpu, reaped_cpu, thread_runqueue, process_runqueue, busy, helped, idle, cpu] =
+        counters(millis);
+    let counters = Counters {
+        wall: wall.unwrap(),
+        thread_cpu: thread_cpu.unwrap(),
+        process_cpu: process_cpu.unwrap(),
+        reaped_cpu: reaped_cpu.unwrap(),
+        thread_runqueue,
+        process_runqueue,
+        sampled_busy: busy.unwrap(),
+        sampled_helped: helped.unwrap(),
+        sampled_idle: idle.unwrap(),
+        sampled_cpu: cpu.unwrap(),
+    };
+    counters.split()
 }
 
 #[test]
@@ -26,7 +43,7 @@ fn canned_readings_split_into_cpu_runqueue_and_wait() {
         ("counters ahead of the clock", [10, 11, 11, 0, 5, 5, 0, 0, 0, 0], (10, Some(0), 0)),
         ("a hypervisor takes a third", [9000, 6000, 6000, 0, 0, 0, 9000, 0, 0, 0], (6000, Some(3000), 0)),
     ] {
-        let (time, millis) = (split(Counters::from(counters(reading))), |seconds: f64| (seconds * 1e3).round() as i64);
+        let (time, millis) = (split(reading), |seconds: f64| (seconds * 1e3).round() as i64);
         assert_eq!((millis(time.cpu), time.runqueue.map(millis), millis(time.wait)), want, "{case}");
     }
 }
@@ -46,7 +63,6 @@ fn the_ceiling_judges_tests_and_fixtures_apart() {
     for (log, options, status, words) in [
         (recording(&[], 0, 0), "", 1, "slow/test_a.py::t"),
         (recording(&[], 0, 0), "--idle-ceiling 4.5", 0, "pass"),
-        (recording(&[], 0, 0), "--idle-ceiling 0", 0, ""),
         (recording(&["slow"], 0, 0), "", 0, "pass"),
         (recording(&["slow"], 0, 0), "--exempt-markers net,db", 1, "slow/test_a.py::t"),
         (recording(&[], 0, 2), "", 0, "pass"),
@@ -57,6 +73,8 @@ fn the_ceiling_judges_tests_and_fixtures_apart() {
         let done = slotscope(&format!("check {options} -"), log);
         assert!(done.status == status && done.out.contains(words), "{options}: {} {}", done.status, done.out);
     }
+    let turned_off = slotscope("check --idle-ceiling 0 -", recording(&[], 0, 0));
+    assert!(turned_off.status == 0 && !turned_off.out.contains("slow/test_a.py::t"), "{}", turned_off.out);
     let report = json_report(recording(&[], -1, 0));
     assert_eq!(
         [&report["tests"][0]["wait_seconds"], &report["tests"][0]["runqueue_seconds"]],

@@ -11,6 +11,8 @@ mod gates;
 mod limits;
 mod properties;
 mod real_logs;
+mod results;
+mod server;
 mod shards;
 mod simulation;
 mod snapshots;

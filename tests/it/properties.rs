@@ -8,8 +8,8 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
-use slotscope::engine::{Account, analyze, builds};
-use slotscope::export::{Report, html, json, markdown, terminal};
+use slotscope::engine::{Account, BuildReport, Report, analyze};
+use slotscope::export::{html, json, markdown, terminal};
 use slotscope::ingest::Reader;
 use slotscope::model::seconds;
 
@@ -84,9 +84,9 @@ proptest! {
             Report::new(run, usize::MAX)
         };
         let reports: Vec<_> = plans.iter().enumerate().map(report).collect();
-        reports.iter().filter_map(|report| report.explanation.account.as_ref()).for_each(assert_sums);
-        let build = builds(reports.iter().map(|report| (&report.analysis.summary, report.explanation.account.as_ref()))).remove(0);
-        if let Some(account) = build.account {
+        reports.iter().filter_map(|report| report.diagnosis.account.as_ref()).for_each(assert_sums);
+        let BuildReport { build, account } = BuildReport::group(&reports).remove(0);
+        if let Some(account) = account {
             assert_sums(&account);
             assert_close(account.paid, plans.iter().map(Vec::len).sum::<usize>() as f64 * build.duration.unwrap(), 1e-9);
         }
@@ -126,7 +126,7 @@ proptest! {
             }
         }
         let (report, mut out) = (Report::new(read(session(records)), 1), Vec::new());
-        report.explanation.account.iter().for_each(assert_sums);
+        report.diagnosis.account.iter().for_each(assert_sums);
         json::write(&mut out, &report).unwrap();
         assert_sane(&serde_json::from_slice(&out).unwrap(), "");
         terminal::write(&mut out, &report).and_then(|()| markdown::write(&mut out, &report)).unwrap();

@@ -1,6 +1,8 @@
 //! Predictions and advice, against real runs of one suite under each mode.
 
 use serde_json::Value;
+use slotscope::engine::simulate::{Advice, Caveat, Setting};
+use slotscope::model::Dist;
 
 use crate::support::*;
 
@@ -60,28 +62,27 @@ fn recorded_cpu_time_is_shared_over_the_cores() {
 }
 
 #[test]
-fn advice_is_honest() {
-    let advice = json_report(bytes("xdist_loadfile"))["advice"].take();
-    let (free, more) = (&advice["suggestions"][0], &advice["suggestions"][1]);
+fn advice_holds_the_real_saving_and_says_what_it_assumes() {
+    let advice = facts(bytes("xdist_loadfile")).advice;
+    let [free, more] = advice.suggestions() else { panic!("{advice:?}") };
     let saved = figures(bytes("xdist_loadfile")).duration().unwrap() - figures(bytes("xdist_load")).duration().unwrap();
-    assert!(
-        free["options"] == "--dist load"
-            && (number(free, "low_saving_seconds")..number(free, "high_saving_seconds")).contains(&saved)
-    );
-    assert!(
-        free["caveats"].to_string().contains("kept together") && more["caveats"].to_string().contains("free cores")
-    );
+    assert_eq!(free.to, Setting { dist: Some(Dist::Load), ..free.from });
+    assert!((free.low_saving..free.high_saving).contains(&saved), "{saved} s, against {free:?}");
+    assert_eq!(free.caveats, [Caveat::SplitsUnits]);
+    assert!(more.caveats.contains(&Caveat::AssumesFreeCores));
+}
+
+#[test]
+fn no_advice_is_given_without_grounds() {
+    assert_eq!(facts(bytes("sigint_xdist")).advice, Advice::Incomplete);
+
+    let nothing_to_gain = facts(bytes("xdist_session_fixture")).advice;
+    assert!(matches!(&nothing_to_gain, Advice::Simulated { suggestions, .. } if suggestions.is_empty()));
 
     let stalls =
         session((0..8).flat_map(|test| attempt(&format!("t{test}"), "", f64::from(2 * test), f64::from(2 * test + 1))));
-    for (log, reason) in [
-        (bytes("sigint_xdist"), "incomplete"),
-        (bytes("xdist_session_fixture"), "clearly"),
-        (stalls.into(), "off by 46.7%"),
-    ] {
-        let advice = json_report(log)["advice"].take();
-        assert!(advice["suggestions"][0].is_null() && advice["basis"].as_str().unwrap().contains(reason), "{advice}");
-    }
+    let Advice::PoorReplay(error) = facts(stalls).advice else { panic!("a run that is half stalls was replayed") };
+    assert_close(error, 7.0 / 15.0, 1e-6);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
-use slotscope::engine::analyze;
+use slotscope::engine::{Report, analyze};
 use slotscope::ingest::Reader;
 use slotscope::model::{Figures, Run};
 
@@ -50,6 +50,11 @@ pub fn read(log: impl AsRef<[u8]>) -> Run {
 
 pub fn figures(log: impl AsRef<[u8]>) -> Figures {
     analyze(&read(log)).summary.figures
+}
+
+/// All the facts of a log of one run.
+pub fn facts(log: impl AsRef<[u8]>) -> Report {
+    Report::new(read(log), 1)
 }
 
 #[track_caller]

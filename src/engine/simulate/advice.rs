@@ -1,113 +1,158 @@
 //! The change most worth making.
 
+use strum::VariantArray;
+
 use super::model::{Model, Prediction, Setting};
-use crate::model::{Dist, Figures, Run, percent, span};
+use super::workload::Unfit;
+use crate::engine::schedule::Schedule;
+use crate::model::{Dist, Figures, Run};
 
 /// Advice needs a replay of the recorded setting to come this close.
 const MAX_REPLAY_ERROR: f64 = 0.1;
-/// A smaller share of the time is not worth a change.
-const WORTHWHILE: f64 = 0.05;
+/// A change is not worth making for a smaller share of the time, or for fewer seconds.
+const WORTHWHILE_SHARE: f64 = 0.05;
+const WORTHWHILE_SECONDS: f64 = 0.1;
+/// Two real runs differ by a few percent, so a setting that is predicted within this factor of the fastest is as good.
+const AS_FAST: f64 = 1.03;
+/// The number of workers that is tried for a serial run.
+const FIRST_WORKERS: u32 = 4;
 
 /// What to change, or why there is no advice.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Advice {
-    /// The best change that needs no more workers, then the best that does, each if it clearly helps.
-    pub suggestions: Vec<Suggestion>,
-    /// By what share of the real duration a replay of the recorded setting misses it.
-    pub replay_error: Option<f64>,
-    /// What the advice rests on, or why there is none.
-    pub basis: String,
+pub enum Advice {
+    /// The other settings were simulated.
+    Simulated {
+        /// By what share of the real duration a replay of the recorded setting misses it.
+        replay_error: f64,
+        /// The best change that needs no more workers, then the best that does, each if it clearly helps.
+        suggestions: Vec<Suggestion>,
+    },
+    /// A replay of the recorded setting misses by this share, which is too much to go by.
+    PoorReplay(f64),
+    /// The run is incomplete.
+    Incomplete,
+    /// Simulating it would not be quick.
+    TooManyTests,
+    /// It cannot be simulated.
+    Unfit(Unfit),
 }
 
 /// One change and what it would save. Times are in seconds, and include start-up where it was recorded.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Suggestion {
-    /// The pytest options to use.
-    pub options: String,
+    /// The setting that the run had.
+    pub from: Setting,
+    /// The one to use.
+    pub to: Setting,
     /// The expected saving.
     pub saving: f64,
-    /// The least and the most that it is likely to be.
-    pub range: (f64, f64),
+    /// The least that it is likely to be.
+    pub low_saving: f64,
+    /// The most that it is likely to be.
+    pub high_saving: f64,
     /// The saving as a share of the present time.
     pub share: f64,
-    /// What the prediction assumes, and what the change might break.
-    pub caveats: Vec<&'static str>,
+    /// What the change might break, and what the prediction assumes.
+    pub caveats: Vec<Caveat>,
 }
 
-impl Suggestion {
-    /// What follows the options in a sentence.
-    pub fn effect(&self) -> String {
-        let (saving, share, low, high) =
-            (span(self.saving), percent(self.share), span(self.range.0), span(self.range.1));
-        let caveats: String = self.caveats.iter().flat_map(|caveat| [" ", caveat]).collect();
-        format!("would save about {saving} ({share}; likely {low} to {high}).{caveats}")
+/// What to weigh before following a suggestion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caveat {
+    /// The tests have not run in parallel before.
+    FirstInParallel,
+    /// It splits `xdist_group`s.
+    SplitsGroups,
+    /// It splits the files, classes or groups that the present mode keeps together.
+    SplitsUnits,
+    /// The log has no CPU times, so each worker is taken to have a core.
+    AssumesFreeCores,
+}
+
+impl Advice {
+    /// The changes to make, if there are any.
+    pub fn suggestions(&self) -> &[Suggestion] {
+        if let Self::Simulated { suggestions, .. } = self { suggestions } else { &[] }
+    }
+
+    /// By what share of the real duration a replay of the recorded setting misses it, if it was replayed.
+    pub fn replay_error(&self) -> Option<f64> {
+        match *self {
+            Self::Simulated { replay_error, .. } | Self::PoorReplay(replay_error) => Some(replay_error),
+            _ => None,
+        }
+    }
+
+    /// Tries the other modes, and more workers. A run of more than `max_tests` tests is left to `slotscope simulate`.
+    pub(crate) fn of(run: &Run, figures: &Figures, schedule: Option<&Schedule>, max_tests: usize) -> Self {
+        if figures.incomplete.is_some() {
+            return Self::Incomplete;
+        }
+        if run.tests.len() > max_tests {
+            return Self::TooManyTests;
+        }
+        let schedule = schedule.ok_or(Unfit::NoTimes(run.timing));
+        match schedule.and_then(|schedule| Model::of_schedule(schedule, figures, None)) {
+            Err(unfit) => Self::Unfit(unfit),
+            Ok(model) if model.replay_error > MAX_REPLAY_ERROR => Self::PoorReplay(model.replay_error),
+            Ok(model) => Self::Simulated { replay_error: model.replay_error, suggestions: suggestions(&model) },
+        }
     }
 }
 
-/// Tries the other modes, and more workers. A run of more than `max_tests` tests is left to `slotscope simulate`.
-pub fn advise(run: &Run, figures: &Figures, max_tests: usize) -> Advice {
-    let none = |replay_error, why: String| Advice {
-        suggestions: Vec::new(),
-        replay_error,
-        basis: format!("No advice: {why}."),
-    };
-    if figures.incomplete.is_some() {
-        return none(None, "the run is incomplete".into());
+/// The present setting, and then every mode with as many workers, with one for each core, and with twice as many.
+fn settings_to_try(model: &Model) -> Vec<Setting> {
+    let current = model.current;
+    let more = if current.dist.is_some() { 2 * current.workers } else { FIRST_WORKERS };
+    let cores = model.cores().filter(|&cores| cores > current.workers && cores < more);
+    let mut settings = vec![current];
+    for &dist in Dist::VARIANTS {
+        // Without groups, `loadgroup` is only a slower `load`.
+        if dist != Dist::Loadgroup || model.has_groups() || current.dist == Some(dist) {
+            let counts =
+                [Some(current.workers), cores, Some(more)].into_iter().flatten().filter(|&workers| workers > 1);
+            settings.extend(
+                counts
+                    .map(|workers| Setting { workers, dist: Some(dist), shards: 1 })
+                    .filter(|&other| other != current),
+            );
+        }
     }
-    if run.tests.len() > max_tests {
-        return none(None, "too many tests for a quick simulation; run slotscope simulate on this log".into());
-    }
-    let model = match Model::new(run, figures, None) {
-        Ok(model) => model,
-        Err(unfit) => return none(None, unfit.to_string()),
-    };
-    let (error, current) = (model.replay_error, model.current);
-    let replay = format!("a replay of the recorded setting is off by {:.1}%", 100.0 * error);
-    if error > MAX_REPLAY_ERROR {
-        return none(Some(error), replay);
-    }
-    let more = if current.dist.is_some() { 2 * current.workers } else { 4 };
-    let counts =
-        [Some(current.workers), model.cores().filter(|&cores| cores > current.workers && cores < more), Some(more)];
-    let dists = Dist::ALL
-        .into_iter()
-        .filter(|&dist| dist != Dist::Loadgroup || model.has_groups() || current.dist == Some(dist));
-    let settings = dists.flat_map(|dist| {
-        counts.into_iter().flatten().map(move |workers| Setting { workers, dist: Some(dist), shards: 1 })
-    });
-    let settings: Vec<_> =
-        [current].into_iter().chain(settings.filter(|&other| other != current && other.workers > 1)).collect();
-    let predictions = model.predict(&settings);
+    settings
+}
 
+fn suggestions(model: &Model) -> Vec<Suggestion> {
+    let predictions = model.predict(&settings_to_try(model));
     let (now, mut to_beat) = (&predictions[0], &predictions[0]);
     let mut suggestions = Vec::new();
     for needs_workers in [false, true] {
-        let candidates = predictions.iter().filter(|other| (other.setting.workers > current.workers) == needs_workers);
-        if let Some(best) = best(candidates.filter(|other| clearly_beats(other, to_beat)), current) {
-            suggestions.push(suggestion(&model, now, best));
+        let candidates =
+            predictions.iter().filter(|other| (other.setting.workers > model.current.workers) == needs_workers);
+        if let Some(best) = best(candidates.filter(|other| clearly_beats(other, to_beat)), model.current) {
+            suggestions.push(suggestion(model, now, best));
             to_beat = best;
         }
     }
-    if suggestions.is_empty() {
-        return none(Some(error), format!("no other mode, and no more workers, would clearly be faster ({replay})"));
-    }
-    Advice { suggestions, replay_error: Some(error), basis: format!("Simulated: {replay}.") }
+    suggestions
 }
 
-/// The least and the most that changing from `now` to `other` is likely to save.
-fn saving_range(other: &Prediction, now: &Prediction) -> (f64, f64) {
-    let startup = now.startup.unwrap_or(0.0) - other.startup.unwrap_or(0.0);
-    (now.low - other.high + startup, now.high - other.low + startup)
+fn startup_saved(now: &Prediction, other: &Prediction) -> f64 {
+    now.startup.unwrap_or(0.0) - other.startup.unwrap_or(0.0)
+}
+
+fn low_saving(now: &Prediction, other: &Prediction) -> f64 {
+    now.low - other.high + startup_saved(now, other)
 }
 
 fn clearly_beats(other: &Prediction, now: &Prediction) -> bool {
-    saving_range(other, now).0 > 0.0 && now.total() - other.total() > (WORTHWHILE * now.total()).max(0.1)
+    low_saving(now, other) > 0.0
+        && now.total() - other.total() > (WORTHWHILE_SHARE * now.total()).max(WORTHWHILE_SECONDS)
 }
 
 /// Of those about as fast as the fastest: the fewest workers, then the present mode, then the one that copes best with change.
 fn best<'a>(candidates: impl Iterator<Item = &'a Prediction> + Clone, current: Setting) -> Option<&'a Prediction> {
     let fastest = candidates.clone().map(Prediction::total).reduce(f64::min)?;
-    let close = candidates.filter(|other| other.total() <= 1.03 * fastest);
+    let close = candidates.filter(|other| other.total() <= AS_FAST * fastest);
     close.min_by_key(|Prediction { setting, .. }| {
         (setting.workers, setting.dist != current.dist, setting.dist != Some(Dist::Worksteal))
     })
@@ -115,24 +160,46 @@ fn best<'a>(candidates: impl Iterator<Item = &'a Prediction> + Clone, current: S
 
 fn suggestion(model: &Model, now: &Prediction, best: &Prediction) -> Suggestion {
     let (from, to) = (now.setting, best.setting);
-    let workers = (to.workers != from.workers).then(|| format!("-n {}", to.workers));
-    let dist = (to.dist != from.dist).then(|| format!("--dist {}", to.dist_name()));
     let splits = match (from.dist, to.dist) {
         (before, after) if before == after => None,
-        (None, _) => Some("The tests must be safe to run in parallel."),
-        (_, Some(Dist::Loadgroup)) if matches!(from.dist, Some(Dist::Load | Dist::Worksteal)) => None,
-        (Some(Dist::Loadgroup), _) => Some("It splits xdist groups, which you may have kept together on purpose."),
-        (Some(Dist::Loadscope), Some(Dist::Loadfile)) | (Some(Dist::Load | Dist::Worksteal), _) => None,
-        _ => Some("It splits files, classes or groups that you may have kept together on purpose."),
+        (None, _) => Some(Caveat::FirstInParallel),
+        (Some(Dist::Loadgroup), _) => Some(Caveat::SplitsGroups),
+        // These keep nothing together, or give way to a mode that keeps more.
+        (Some(Dist::Load | Dist::Worksteal), _) | (Some(Dist::Loadscope), Some(Dist::Loadfile)) => None,
+        _ => Some(Caveat::SplitsUnits),
     };
-    let cores = (to.workers > from.workers && !model.knows_cpu())
-        .then_some("This assumes free cores: a plain log has no CPU times.");
+    let cores = (to.workers > from.workers && !model.knows_cpu()).then_some(Caveat::AssumesFreeCores);
     let saving = now.total() - best.total();
     Suggestion {
-        options: workers.into_iter().chain(dist).collect::<Vec<_>>().join(" "),
+        from,
+        to,
         saving,
-        range: saving_range(best, now),
+        low_saving: low_saving(now, best),
+        high_saving: now.high - best.low + startup_saved(now, best),
         share: saving / now.total(),
         caveats: splits.into_iter().chain(cores).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Report;
+    use crate::engine::test_runs::run_of;
+    use crate::model::Distribution;
+
+    #[test]
+    fn a_slow_file_is_split_and_a_run_that_cannot_be_replayed_gets_no_advice() {
+        let ids = Vec::from_iter((0..16).map(|test| format!("slow.py::{test}")));
+        let slow = ids.iter().zip(0..).map(|(id, at)| (id.as_str(), 0, f64::from(at), f64::from(at + 1)));
+        let mut run = run_of(&Vec::from_iter(slow.chain([("quick.py::a", 1, 0.0, 0.5), ("quick.py::b", 1, 0.5, 1.0)])));
+        run.session.dist = Some(Distribution::Dealt(Dist::Loadfile));
+        let advice = Report::new(run, 1).advice;
+        let free = &advice.suggestions()[0];
+        assert_eq!((free.to.workers, &free.caveats[..]), (2, &[Caveat::SplitsUnits][..]));
+        assert!((7.0..=7.5).contains(&free.saving), "{free:?}");
+
+        let stalls = run_of(&[("a", 0, 0.0, 1.0), ("b", 0, 3.0, 4.0)]);
+        assert_eq!(Report::new(stalls, 1).advice, Advice::PoorReplay(0.5));
     }
 }

@@ -4,11 +4,12 @@
 //! schedulers. A replay is a [`Run`](crate::model::Run), so the engine that measures real runs measures it too.
 
 mod advice;
+mod best_fit;
 mod model;
 mod replay;
 mod schedulers;
 mod workload;
 
-pub use advice::{Advice, Suggestion, advise};
+pub use advice::{Advice, Caveat, Suggestion};
 pub use model::{Model, Prediction, Setting};
 pub use workload::Unfit;

@@ -1,12 +1,18 @@
 //! From one run to predictions.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
+use super::best_fit::best_fitting_dist;
 use super::replay::{Conditions, replay};
-use super::workload::{Job, Unfit, Workload};
+use super::workload::{Fixture, Job, Unfit, Workload};
+use crate::engine::analyze;
 use crate::engine::fixtures::Work;
-use crate::engine::{analyze, builds};
-use crate::model::{Attempt, Dist, Figures, Nanos, Options, Run, Worker, nanos, seconds};
+use crate::engine::schedule::Schedule;
+use crate::model::{
+    Attempt, Build, Dist, Distribution, Figures, Nanos, Options, Run, RunId, Tests, Timestamp, Worker, nanos, seconds,
+};
 
 /// How many jittered replays give a prediction its range.
 const SEEDS: u64 = 6;
@@ -17,6 +23,11 @@ const CPU_NOISE: f64 = 0.1;
 
 /// Any more time between two serial tests is a plugin's, and says nothing of the machine's speed.
 const MAX_OWN_GAP: f64 = 0.0004;
+/// Under xdist a worker also sends each test's reports, and the controller takes them in. A serial run shows neither cost.
+/// Both grow with the machine's slowness, so each is taken to be this many times pytest's own work between two tests.
+const XDIST_GAPS: f64 = 4.0;
+/// The most workers that the recorded setting is replayed with, whatever the target.
+const MAX_WORKERS: u32 = 4096;
 
 /// A way to run the suite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +81,7 @@ impl Prediction {
 /// One run, ready to be replayed. Its predictions are deterministic.
 pub struct Model<'a> {
     run: &'a Run,
+    origin: Nanos,
     figures: &'a Figures,
     workload: Workload,
     /// CPU time of all tests.
@@ -84,19 +96,31 @@ pub struct Model<'a> {
 impl<'a> Model<'a> {
     /// Takes a run apart. `cores` overrides the recorded number of CPUs in predictions.
     pub fn new(run: &'a Run, figures: &'a Figures, cores: Option<u32>) -> Result<Self, Unfit> {
-        let lanes = run.lanes();
-        let workload = Workload::new(run, figures, &lanes)?;
+        let origin = run.origin().ok_or(Unfit::NoTimes(run.timing))?;
+        Self::of_schedule(&Schedule::new(run, origin), figures, cores)
+    }
+
+    pub(super) fn of_schedule(
+        schedule: &Schedule<'a>,
+        figures: &'a Figures,
+        cores: Option<u32>,
+    ) -> Result<Self, Unfit> {
+        let &Schedule { run, origin, .. } = schedule;
+        let workload = Workload::new(schedule, figures)?;
         let cpu = workload.jobs.iter().map(|job| job.work.cpu + workload.gap.cpu).sum();
-        let is_serial = run.workers.iter().all(|worker| worker.id.is_none());
-        let current =
-            Setting { workers: if is_serial { 1 } else { figures.target.slots.min(4096) }, dist: None, shards: 1 };
-        let mut model = Self { run, figures, workload, cpu, cores: run.session.cpus, current, replay_error: 0.0 };
-        if !is_serial {
-            model.current.dist = run.session.dist.as_deref().and_then(Dist::named).or(Some(Dist::Load));
-            if !model.knows_dist() {
-                model.current.dist = model.best_fitting_dist(&lanes);
-            }
+        let current = if run.is_serial() {
+            Setting { workers: 1, dist: None, shards: 1 }
+        } else {
+            let dist = run.session.dist.as_ref().and_then(Distribution::dist).unwrap_or(Dist::Load);
+            Setting { workers: figures.target.slots.min(MAX_WORKERS), dist: Some(dist), shards: 1 }
+        };
+        let mut model =
+            Self { run, origin, figures, workload, cpu, cores: run.session.cpus, current, replay_error: 0.0 };
+        if current.dist.is_some() && !model.knows_dist() {
+            let on = model.conditions(current, None);
+            model.current.dist = best_fitting_dist(schedule, &model.workload, on, |duration| model.error(duration));
         }
+        // The replay is of the machine that the run had, whatever the predictions are for.
         model.replay_error = model.error(model.duration(model.current, None));
         model.cores = cores.or(model.cores);
         Ok(model)
@@ -104,40 +128,6 @@ impl<'a> Model<'a> {
 
     fn error(&self, duration: f64) -> f64 {
         self.figures.duration().map_or(0.0, |real| (duration - real).abs() / real)
-    }
-
-    /// The mode that puts most tests after the same test as the log does, and comes closest in duration.
-    fn best_fitting_dist(&self, lanes: &[Vec<usize>]) -> Option<Dist> {
-        let mut real_before = vec![None; self.run.tests.len()];
-        for pair in lanes.iter().flat_map(|lane| lane.windows(2)) {
-            let [first, second] = [0, 1].map(|at| self.run.attempts[pair[at]].test);
-            if first != second {
-                real_before[second as usize] = Some(first);
-            }
-        }
-        let mut real_worker = vec![0; self.run.tests.len()];
-        self.run.attempts.iter().for_each(|attempt| real_worker[attempt.test as usize] = attempt.worker);
-        let misfit = |dist: Dist| {
-            let mut homes = foldhash::HashMap::default();
-            let at_home = |job: &Job| {
-                let worker = real_worker[job.test as usize];
-                job.unit(dist).is_none_or(|unit| *homes.entry(unit).or_insert(worker) == worker)
-            };
-            if !self.workload.jobs.iter().all(at_home) {
-                return f64::INFINITY;
-            }
-            let on = self.conditions(Setting { dist: Some(dist), ..self.current }, None);
-            let (mut before, mut misplaced) = (vec![None; on.workers as usize], 0.0);
-            let duration = replay(&self.workload, &self.workload.jobs, on, |job, worker, _, _| {
-                misplaced += f64::from(before[worker as usize].replace(job.test) != real_before[job.test as usize]);
-            });
-            misplaced / real_before.len() as f64 + self.error(duration) / 10.0
-        };
-        Dist::ALL
-            .into_par_iter()
-            .map(|dist| (misfit(dist), dist))
-            .min_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|(_, dist)| dist)
     }
 
     /// Whether the log has CPU times, so that workers can be seen to compete for cores.
@@ -165,20 +155,18 @@ impl<'a> Model<'a> {
     }
 
     fn conditions(&self, setting: Setting, seed: Option<u64>) -> Conditions {
-        // Under xdist a worker also sends each report, and the controller takes it in. A serial run shows neither cost,
-        // but both are a few times what it does show: pytest's own work between two tests.
         let gap = self.workload.gap;
-        let reporting = Work { cpu: gap.cpu.min(MAX_OWN_GAP), wait: gap.wait.min(MAX_OWN_GAP) };
-        let (gap, controller) = match (self.current.dist, setting.dist) {
+        let reporting = Work { cpu: gap.cpu.min(MAX_OWN_GAP), wait: gap.wait.min(MAX_OWN_GAP) }.times(XDIST_GAPS);
+        let (gap, controller_cpu) = match (self.current.dist, setting.dist) {
             (_, None) => (gap, 0.0),
             (Some(_), _) => (gap, self.run.session.controller_cpu.map_or(0.0, |cpu| seconds(cpu.max(0)))),
-            (None, _) => (gap.plus(reporting, 4.0), 4.0 * reporting.cpu * self.workload.jobs.len() as f64),
+            (None, _) => (gap + reporting, reporting.cpu * self.workload.jobs.len() as f64),
         };
         Conditions {
             workers: setting.workers.max(1),
             dist: setting.dist.unwrap_or(Dist::Load),
             cores: self.cores().map_or(f64::INFINITY, f64::from),
-            controller_load: if self.knows_cpu() { controller / self.cpu } else { 0.0 },
+            controller_load: if self.knows_cpu() { controller_cpu / self.cpu } else { 0.0 },
             gap,
             seed,
         }
@@ -190,6 +178,7 @@ impl<'a> Model<'a> {
         let mut shards = Vec::new();
         for left in (2..=count).rev() {
             let mut room = rest.iter().map(|job| job.work.total()).sum::<f64>() / f64::from(left);
+            // A test goes to the shard that has room for more than half of it.
             let fits = |job: &&Job| {
                 room -= job.work.total();
                 room + job.work.total() / 2.0 > 0.0
@@ -204,41 +193,40 @@ impl<'a> Model<'a> {
 
     fn duration(&self, setting: Setting, seed: Option<u64>) -> f64 {
         let on = self.conditions(setting, seed);
-        self.shards(setting.shards)
-            .into_iter()
-            .map(|jobs| replay(&self.workload, jobs, on, |_, _, _, _| {}))
-            .fold(0.0, f64::max)
+        self.shards(setting.shards).into_iter().map(|jobs| replay(&self.workload, jobs, on, |_| {})).fold(0.0, f64::max)
     }
 
     /// Replays a setting, and returns a run for each of its shards.
     pub fn replay(&self, setting: Setting) -> Vec<Run> {
         let on = self.conditions(setting, None);
-        let shard = |(jobs, number): (&[Job], u32)| {
+        let shard = |(jobs, number): (&[Job], u64)| {
             let mut attempts = Vec::with_capacity(jobs.len());
-            replay(&self.workload, jobs, on, |job, worker, start, end| {
+            replay(&self.workload, jobs, on, |played| {
+                let (start, end) = (nanos(played.start), nanos(played.end));
+                let (test, worker) = (played.job.test, played.worker);
                 attempts.push(Attempt {
-                    test: job.test,
+                    test,
                     worker,
-                    start: nanos(start),
-                    end: nanos(end),
+                    start: Timestamp::new(self.origin.saturating_add(start)),
+                    length: end - start,
                     ..Attempt::default()
                 });
             });
             // A shard is a run of its own tests alone.
             let mut tests = self.run.tests.clone();
             if setting.shards > 1 {
-                let mut own = crate::model::Tests::default();
-                attempts.iter_mut().for_each(|attempt| attempt.test = own.push(tests.id(attempt.test)));
-                tests = own.into();
+                let mut own = Tests::default();
+                attempts.iter_mut().for_each(|attempt| attempt.test = own.add(tests.id(attempt.test)));
+                tests = Arc::new(own);
             }
-            let worker = |number| Worker { id: setting.dist.map(|_| format!("gw{number}")), crashed: false };
+            let worker = |number| if setting.dist.is_some() { Worker::numbered(number) } else { Worker::default() };
             Run {
-                id: format!("{}-{number}", self.run.id),
+                id: RunId(self.run.id.0.wrapping_add(number)),
                 options: Options { target: on.workers.try_into().ok(), ..Options::default() },
                 exit_status: Some(0),
                 workers: (0..on.workers).map(worker).collect(),
                 tests,
-                attempts,
+                attempts: attempts.into(),
                 ..Run::default()
             }
         };
@@ -251,8 +239,7 @@ impl<'a> Model<'a> {
     }
 
     fn predict_one(&self, setting: Setting) -> Prediction {
-        let summaries: Vec<_> = self.replay(setting).iter().map(|run| analyze(run).summary).collect();
-        let build = builds(summaries.iter().map(|summary| (summary, None))).swap_remove(0);
+        let build = Build::group(self.replay(setting).iter().map(|run| analyze(run).summary)).swap_remove(0);
         let duration = build.duration.unwrap_or(0.0);
         let jittered = (0..SEEDS).map(|seed| self.duration(setting, Some(seed)));
         let (low, high) = jittered.fold((duration, duration), |(low, high), other| (low.min(other), high.max(other)));
@@ -265,28 +252,26 @@ impl<'a> Model<'a> {
             high: high * (1.0 + margin),
             floor: self.floor(setting).min(duration),
             startup: self.startup(setting),
-            utilization: build.utilization,
+            utilization: build.utilization(),
         }
     }
 
     /// The greatest of: the longest test with its fixtures, all work over all workers, and all CPU time over all cores.
     fn floor(&self, setting: Setting) -> f64 {
         let Workload { jobs, fixtures, .. } = &self.workload;
-        let with =
-            |work: Work, fixture: &super::workload::Fixture| work.plus(fixture.setup, 1.0).plus(fixture.teardown, 1.0);
-        let alone =
-            |job: &Job| self.workload.needs(job).iter().map(|&at| &fixtures[at as usize]).fold(job.work, with).total();
-        let all = fixtures.iter().fold(jobs.iter().fold(Work::default(), |all, job| all.plus(job.work, 1.0)), with);
-        let shared = (all.total() / f64::from(setting.workers))
-            .max(self.cores().map_or(0.0, |cores| all.cpu / f64::from(cores)));
-        jobs.iter().map(alone).fold(shared / f64::from(setting.shards), f64::max)
+        let with = |work: Work, fixture: &Fixture| work + fixture.setup + fixture.teardown;
+        let alone = |job: &Job| self.workload.needs(job).iter().map(|&at| &fixtures[at]).fold(job.work, with).total();
+        let all = fixtures.iter().fold(jobs.iter().fold(Work::default(), |all, job| all + job.work), with);
+        let by_workers = all.total() / f64::from(setting.workers);
+        let by_cores = self.cores().map_or(0.0, |cores| all.cpu / f64::from(cores));
+        jobs.iter().map(alone).fold(by_workers.max(by_cores) / f64::from(setting.shards), f64::max)
     }
 
     /// pytest starts; then each worker starts and collects the suite, sharing the cores.
     fn startup(&self, setting: Setting) -> Option<f64> {
         let (session, recorded) = (&self.run.session, self.figures.startup?);
-        let own = |boot: Nanos| seconds(boot.max(0)).min(recorded);
-        let boot = own(session.session_start?.checked_sub(session.process_start?)?);
+        let boot = seconds(session.session_start?.checked_sub(session.process_start?)?.max(0)).min(recorded);
+        // How many times longer a worker takes to start, for sharing its core with others.
         let crowding = |workers: u32, cores: Option<u32>| {
             (f64::from(workers) / f64::from(cores.unwrap_or(workers).max(1))).max(1.0)
         };

@@ -6,12 +6,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use enum_map::EnumMap;
 use foldhash::HashMap;
 
 use super::schedulers::{Queue, Scheduler};
 use super::workload::{Job, Workload};
 use crate::engine::fixtures::Work;
-use crate::model::{Dist, Scope};
+use crate::model::{Dist, Scope, WorkerIndex};
 
 /// How far a test's time strays between two runs, either way.
 const JITTER: f64 = 0.08;
@@ -30,23 +31,44 @@ pub struct Conditions {
     pub seed: Option<u64>,
 }
 
+impl Conditions {
+    /// The share of a core that each worker gets while this many want one. The least of three limits holds.
+    fn cpu_share(&self, computing: usize) -> f64 {
+        let computing = computing as f64;
+        // The cores are shared equally, among the workers and what the controller does for them.
+        let by_cores = self.cores / (computing * (1.0 + self.controller_load));
+        // The controller is one thread, so however many cores there are, it cannot use more than one.
+        let by_controller = 1.0 / (computing * self.controller_load);
+        // Nor can a worker.
+        by_cores.min(by_controller).min(1.0)
+    }
+}
+
+/// A job that has been played. Times are in seconds.
+pub struct Played<'a> {
+    pub job: &'a Job,
+    pub worker: WorkerIndex,
+    pub start: f64,
+    pub end: f64,
+}
+
 #[derive(Clone, Default)]
 struct Worker {
     started: f64,
     /// What the running job has left to wait, once it has had its CPU time.
     wait: f64,
     /// The shared fixtures that are set up, one of a family at most: by family, and the families by scope.
-    live: HashMap<u32, u32>,
-    families: [Vec<u32>; 4],
+    live: HashMap<usize, usize>,
+    families: EnumMap<Scope, Vec<usize>>,
 }
 
 /// Workers by when they are due. A float that is not negative sorts as its bits do.
 #[derive(Default)]
-struct Agenda(BinaryHeap<Reverse<(u64, u32)>>);
+struct Agenda(BinaryHeap<Reverse<(u64, usize)>>);
 
 impl Agenda {
     fn push(&mut self, due: f64, worker: usize) {
-        self.0.push(Reverse((due.to_bits(), worker as u32)));
+        self.0.push(Reverse((due.to_bits(), worker)));
     }
 
     fn next_due(&self) -> f64 {
@@ -54,32 +76,30 @@ impl Agenda {
     }
 
     fn pop(&mut self) -> Option<usize> {
-        self.0.pop().map(|Reverse((_, worker))| worker as usize)
+        self.0.pop().map(|Reverse((_, worker))| worker)
     }
 }
 
-/// Replays `jobs`, calls `ran` with each job, its worker, start and end, and returns the last end.
-pub fn replay(workload: &Workload, jobs: &[Job], on: Conditions, mut ran: impl FnMut(&Job, u32, f64, f64)) -> f64 {
+/// Replays `jobs`, calls `played` with each as it ends, and returns the last end.
+pub fn replay(workload: &Workload, jobs: &[Job], on: Conditions, mut played: impl FnMut(Played)) -> f64 {
+    let job_at = |&number: &u32| &jobs[number as usize];
     let mut queues = vec![Queue::default(); on.workers as usize];
-    let mut workers = vec![Worker::default(); on.workers as usize];
+    let mut workers = vec![Worker::default(); queues.len()];
     let mut scheduler = Scheduler::start(on.dist, jobs, &mut queues);
     let mut random = on.seed.map(fastrand::Rng::with_seed);
+    let mut jitter = || random.as_mut().map_or(1.0, |random| 1.0 + JITTER * (2.0 * random.f64() - 1.0));
+    // The first is ordered by CPU time served, and the second by the clock.
     let (mut computing, mut waiting) = (Agenda::default(), Agenda::default());
     let (mut now, mut served, mut end) = (0.0, 0.0, 0.0);
-    let mut ready: Vec<_> = (0..queues.len()).rev().collect();
+    let mut free: Vec<_> = (0..queues.len()).rev().collect();
     loop {
-        while let Some(number) = ready.pop() {
+        while let Some(number) = free.pop() {
             let (queue, worker) = (&queues[number], &mut workers[number]);
             if !queue.can_start() {
                 continue;
             }
-            let work = worker.begin(
-                workload,
-                &jobs[queue.jobs[0] as usize],
-                queue.jobs.get(1).map(|&next| &jobs[next as usize]),
-            );
             let work =
-                on.gap.plus(work, random.as_mut().map_or(1.0, |random| 1.0 + JITTER * (2.0 * random.f64() - 1.0)));
+                on.gap + worker.begin(workload, job_at(&queue.jobs[0]), queue.jobs.get(1).map(job_at)).times(jitter());
             (worker.started, worker.wait) = (now, work.wait);
             if work.cpu > 0.0 {
                 computing.push(served + work.cpu, number)
@@ -87,24 +107,27 @@ pub fn replay(workload: &Workload, jobs: &[Job], on: Conditions, mut ran: impl F
                 waiting.push(now + work.wait, number)
             }
         }
-        let demand = computing.0.len() as f64;
-        let rate = (on.cores / (demand * (1.0 + on.controller_load))).min(1.0 / (demand * on.controller_load)).min(1.0);
-        let computed_at = now + (computing.next_due() - served).max(0.0) / rate;
+
+        // The next event is either that a job has had its CPU time, and begins to wait...
+        let share = on.cpu_share(computing.0.len());
+        let computed_at = now + (computing.next_due() - served).max(0.0) / share;
         if computed_at < waiting.next_due() {
             (now, served) = (computed_at, computing.next_due());
             let Some(number) = computing.pop() else { return end };
             waiting.push(now + workers[number].wait, number);
             continue;
         }
+
+        // ...or that one has waited, and is done.
         let due = waiting.next_due();
         let Some(number) = waiting.pop() else { return end };
-        (served, now) = (served + (due - now) * rate, due);
+        (served, now) = (served + (due - now) * share, due);
         let Some(job) = queues[number].jobs.pop_front() else { unreachable!("a running job is first in its queue") };
-        let started = workers[number].started;
-        end = (now - on.gap.total()).max(started);
-        ran(&jobs[job as usize], number as u32, started, end);
-        scheduler.completed(number, now - started, &mut queues);
-        ready.push(number);
+        let start = workers[number].started;
+        end = (now - on.gap.total()).max(start);
+        played(Played { job: job_at(&job), worker: number.into(), start, end });
+        scheduler.completed(number, now - start, &mut queues);
+        free.push(number);
     }
 }
 
@@ -114,13 +137,13 @@ impl Worker {
     fn begin(&mut self, workload: &Workload, job: &Job, next: Option<&Job>) -> Work {
         let mut work = job.work;
         for &number in workload.needs(job) {
-            let fixture = &workload.fixtures[number as usize];
+            let fixture = &workload.fixtures[number];
             match self.live.insert(fixture.family, number) {
                 Some(held) if held == number => continue,
-                Some(replaced) => work = work.plus(workload.fixtures[replaced as usize].teardown, 1.0),
-                None => self.families[fixture.scope as usize].push(fixture.family),
+                Some(replaced) => work += workload.fixtures[replaced].teardown,
+                None => self.families[fixture.scope].push(fixture.family),
             }
-            work = work.plus(fixture.setup, 1.0);
+            work += fixture.setup;
         }
         let leaving = match next {
             None => Scope::Session,
@@ -128,10 +151,33 @@ impl Worker {
             Some(next) if next.class != job.class => Scope::Class,
             Some(_) => return work,
         };
-        let ending = self.families[..=leaving as usize].iter_mut().flat_map(|families| families.drain(..));
+        let ending = self
+            .families
+            .iter_mut()
+            .filter(|&(scope, _)| scope <= leaving)
+            .flat_map(|(_, families)| families.drain(..));
         for fixture in ending.filter_map(|family| self.live.remove(&family)) {
-            work = work.plus(workload.fixtures[fixture as usize].teardown, 1.0);
+            work += workload.fixtures[fixture].teardown;
         }
         work
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn workers_are_held_back_by_the_cores_or_by_the_controller() {
+        let on = |cores, controller_load| Conditions {
+            workers: 8,
+            dist: Dist::Load,
+            cores,
+            controller_load,
+            gap: Work::default(),
+            seed: None,
+        };
+        assert_eq!([1, 2, 8].map(|computing| on(2.0, 0.0).cpu_share(computing)), [1.0, 1.0, 0.25]);
+        assert_eq!([on(5.0, 0.25).cpu_share(8), on(64.0, 0.5).cpu_share(8)], [0.5, 0.25]);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use foldhash::HashMap;
+use indexmap::IndexMap;
 
 use super::workload::Job;
 use crate::model::Dist;
@@ -47,6 +47,7 @@ impl Scheduler {
                 Self::Load(pending)
             }
             Dist::Load => {
+                // Each worker begins with a quarter of its share.
                 queues
                     .iter_mut()
                     .for_each(|queue| queue.jobs.extend(pending.by_ref().take((count / workers / 4).max(2))));
@@ -86,6 +87,7 @@ impl Scheduler {
             Self::Worksteal => {}
             _ if undealt == 0 => queue.stopping = true,
             Self::Load(pending) => {
+                // xdist keeps a worker between a quarter and a half of its share of what is left, unless its tests are slow.
                 if held < 2 || (took < 0.1 && held < undealt / workers / 4) {
                     queue.jobs.extend(pending.by_ref().take((undealt / workers / 2).max(2) - held));
                 }
@@ -98,14 +100,9 @@ impl Scheduler {
 
 /// The jobs of each unit, largest unit first.
 fn units(dist: Dist, jobs: &[Job]) -> Vec<Vec<u32>> {
-    let (mut units, mut places) = (Vec::<Vec<u32>>::new(), HashMap::default());
-    for (job, number) in jobs.iter().zip(0..) {
-        let place = *places.entry(job.unit(dist)).or_insert(units.len());
-        if place == units.len() {
-            units.push(Vec::new());
-        }
-        units[place].push(number);
-    }
+    let mut units: IndexMap<_, Vec<u32>, foldhash::fast::RandomState> = IndexMap::default();
+    jobs.iter().zip(0..).for_each(|(job, number)| units.entry(job.unit(dist)).or_default().push(number));
+    let mut units: Vec<_> = units.into_values().collect();
     units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
     units
 }
@@ -129,6 +126,7 @@ fn steal(mut pending: Vec<u32>, queues: &mut [Queue]) {
         else {
             return;
         };
+        // Half is taken, from the end, but the victim keeps the test that it runs and the next.
         let held = victim.jobs.len();
         pending = victim.jobs.drain(held - (held / 2).min(held.saturating_sub(2))..).collect();
         if pending.is_empty() {

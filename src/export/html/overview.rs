@@ -5,8 +5,9 @@ use maud::{Markup, html};
 use super::page::page;
 use crate::export::digest::{heading, or_dash};
 use crate::export::text::{printable, timestamp};
+use crate::export::words::{counted, percent, span};
 use crate::metrics::Live;
-use crate::model::{Figures, Summary, counted, percent, span};
+use crate::model::{Figures, RunResult, Summary, median};
 
 pub struct Overview<'a> {
     /// The suite that the page is narrowed to.
@@ -29,10 +30,6 @@ fn when(run: &Summary) -> String {
     timestamp(run.figures.finished_at).replace('T', " ").replace('Z', "")
 }
 
-fn underfill(figures: &Figures) -> Option<f64> {
-    figures.idle_split().map(|idle| idle.windows.sum)
-}
-
 pub fn overview(overview: &Overview) -> String {
     let content = html! {
         h1 { "slotscope" }
@@ -53,7 +50,7 @@ pub fn overview(overview: &Overview) -> String {
             div.trends {
                 (trend("Duration", runs, Figures::duration, span, 0.0))
                 (trend("Utilization", runs, Figures::utilization, percent, 1.0))
-                (trend("Underfill", runs, underfill, span, 0.0))
+                (trend("Underfill", runs, Figures::underfill, span, 0.0))
             }
         } }
         @if overview.recent.is_empty() {
@@ -64,11 +61,11 @@ pub fn overview(overview: &Overview) -> String {
 }
 
 fn recent(overview: &Overview) -> Markup {
-    let result = |figures: &Figures| match (figures.incomplete, figures.exit_status) {
-        (Some(_), _) => "○ incomplete",
-        (_, Some(0)) => "passed",
-        (_, Some(5)) => "no tests",
-        _ => "✕ failed",
+    let result = |figures: &Figures| match figures.result() {
+        RunResult::Incomplete => "○ incomplete",
+        RunResult::Passed => "passed",
+        RunResult::NoTests => "no tests",
+        RunResult::Failed => "✕ failed",
     };
     html! {
         h2 { "Recent runs" }
@@ -81,7 +78,7 @@ fn recent(overview: &Overview) -> Markup {
                 td { (counted(run.figures.collected, "")) }
                 td { (or_dash(run.figures.duration(), span)) }
                 td { (or_dash(run.figures.utilization(), percent)) }
-                td { (or_dash(underfill(&run.figures), span)) }
+                td { (or_dash(run.figures.underfill(), span)) }
             } } }
         } }
         @if let Some(next) = &overview.next { nav { a href=(link(overview.suite, Some(next))) { "Older runs →" } } }
@@ -102,8 +99,7 @@ fn trend(
     let is_usual = |run: &Summary| run.figures.incomplete.is_none() && !run.figures.attempts.is_empty();
     let mut usual: Vec<_> = points.iter().filter(|(_, run, _)| is_usual(run)).map(|&(.., value)| value).collect();
     let latest = usual.last().copied();
-    usual.sort_by(f64::total_cmp);
-    let median = usual.get(usual.len() / 2).copied();
+    let median = median(&mut usual);
     let x = |at: usize| format!("{:.1}", 6.0 + 348.0 * (at as f64 + 0.5) / runs.len() as f64);
     let y = |value: f64| format!("{:.1}", 104.0 - 86.0 * value / top.max(f64::MIN_POSITIVE));
     html! {

@@ -4,18 +4,19 @@ use maud::{Markup, PreEscaped, html};
 
 use super::chart;
 use super::page::{page, table};
-use crate::engine::{Account, Build};
+use crate::engine::{Account, BuildReport, Report};
+use crate::export::digest::{self, Headline, Share};
 use crate::export::text::{printable, timestamp};
-use crate::export::{Report, digest};
-use crate::model::{Summary, percent, slot_time};
+use crate::export::words::{Explanation, advice, findings, percent, slot_time};
+use crate::model::Summary;
 
 const SCRIPT: &str = concat!(include_str!("format.js"), include_str!("timeline.js"), include_str!("report.js"));
 
 /// One page with the builds, and then each run.
-pub fn reports(reports: &[Report], builds: &[Build]) -> String {
+pub fn reports(reports: &[Report], builds: &[BuildReport]) -> String {
     let content = html! {
-        @for build in builds {
-            section { (table(&digest::build(build))) @if let Some(whole) = &build.account { (account(whole)) } }
+        @for report in builds {
+            section { (table(&digest::build(&report.build))) @if let Some(whole) = &report.account { (account(whole)) } }
         }
         @for report in reports { (run(report, reports.len())) }
     };
@@ -58,18 +59,24 @@ fn heading(summary: &Summary) -> Markup {
 
 fn figures(summary: &Summary) -> Markup {
     html! {
-        dl.figures { @for [name, value, detail] in digest::figures(&summary.figures) { div { dt { (name) } dd { b { (value) } @for part in detail.split(", ") { p { (part) } } } } } }
+        dl.figures { @for Headline { name, value, details } in digest::headlines(&summary.figures) {
+            div { dt { (name) } dd {
+                b { (value) }
+                @for detail in &details { p { (detail) } }
+                @if details.is_empty() { p {} }
+            } }
+        } }
     }
 }
 
 fn account(account: &Account) -> Markup {
     html! {
         h2 { "Where " (slot_time(account.paid)) " went" }
-        div.account { @for (part, time, share) in digest::shares(account) {
-            span { (part.name()) }
-            span.track { span class=(if part.is_work() { "work" } else { "idle" }) style={ "width:" (format!("{:.2}", 100.0 * share)) "%" } {} }
-            span.number { (percent(share)) }
-            span.number.quiet { (slot_time(time)) }
+        div.account { @for Share { part, slot_seconds, ratio } in digest::shares(account) {
+            span { (findings::part(part)) }
+            span.track { span class=(if part.is_work() { "work" } else { "idle" }) style={ "width:" (format!("{:.2}", 100.0 * ratio)) "%" } {} }
+            span.number { (percent(ratio)) }
+            span.number.quiet { (slot_time(slot_seconds)) }
         } }
     }
 }
@@ -107,16 +114,16 @@ fn timeline() -> Markup {
 }
 
 fn run(report: &Report, runs_on_page: usize) -> Markup {
-    let (explanation, summary) = (&report.explanation, &report.analysis.summary);
+    let (explanation, summary) = (Explanation::of(report), &report.analysis.summary);
     html! {
         section.run {
             (heading(summary))
-            p.verdict.good[explanation.verdict.is_good()] { (explanation.verdict.text) }
-            @for suggestion in &report.advice.suggestions { p.advice { code { (suggestion.options) } " " (suggestion.effect()) } }
+            p.verdict.good[report.diagnosis.verdict.is_good()] { (explanation.verdict.text) }
+            @for suggestion in report.advice.suggestions() { p.advice { code { (advice::options(suggestion)) } " " (advice::effect(suggestion)) } }
             (figures(summary))
             @if report.analysis.timeline.duration() >= 1000 { (timeline()) }
             div.columns {
-                @if let Some(own) = explanation.account.as_ref().filter(|account| account.paid > 0.0) { div { (account(own)) } }
+                @if let Some(own) = report.diagnosis.account.as_ref().filter(|account| account.paid > 0.0) { div { (account(own)) } }
                 @if !explanation.findings.is_empty() { div {
                     h2 { "What cost most" }
                     ol.findings { @for finding in explanation.findings.iter().take(10) {
@@ -124,7 +131,7 @@ fn run(report: &Report, runs_on_page: usize) -> Markup {
                     } }
                 } }
             }
-            (table(&digest::offenders(&explanation.offenders, 50)))
+            (table(&digest::offenders(&report.run, &report.analysis.over_ceiling, 50)))
             (table(&digest::windows(report, 10)))
             @if summary.figures.test_durations.is_some() && !report.run.attempts.is_empty() {
                 h2 { "Slowest tests" }
@@ -132,7 +139,7 @@ fn run(report: &Report, runs_on_page: usize) -> Markup {
                 p.quiet.shown {}
                 script type="application/json" { (PreEscaped(chart::data(report, runs_on_page))) }
             }
-            @for note in [&report.advice.basis].into_iter().chain(&explanation.notes) { p.quiet { (note) } }
+            @for note in [&advice::basis(&report.advice)].into_iter().chain(&explanation.notes) { p.quiet { (note) } }
         }
     }
 }

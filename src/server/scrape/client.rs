@@ -8,7 +8,6 @@ use axum::http::Version;
 use axum::http::request::Parts;
 
 use super::progress::Receipt;
-use crate::server::reply::blocking;
 use crate::server::state::{State, lock};
 
 /// Prometheus, vmagent and the OpenTelemetry Collector send this, and a person's `curl` does not.
@@ -82,11 +81,17 @@ impl Client {
     }
 
     /// Takes in that the client has read all that it was sent.
-    pub async fn confirm_last_scrape(&self) {
+    pub fn confirm_last_scrape(&self) {
         let Some((name, receipt)) = lock(&self.unconfirmed).take() else { return };
-        let state = self.state.clone();
-        let confirm = move || Ok(state.with_store(|store| lock(&state.scrapers).confirm(store, &name, &receipt))?);
-        // A failure has been counted and logged.
-        let _ = blocking(confirm).await;
+        if lock(&self.state.scrapers).confirm(&name, &receipt) {
+            // The next scrape does not wait for the writer. If saving fails, a restart only repeats some runs.
+            let state = self.state.clone();
+            tokio::task::spawn_blocking(move || {
+                state.write(|edit| {
+                    let unsaved = lock(&state.scrapers).take_unsaved();
+                    unsaved.save(edit)
+                })
+            });
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::progress::{Progress, Receipt};
 use crate::metrics::{Identity, LIVE, Live, RUN};
 use crate::model::{Labels, Summary};
 use crate::server::Config;
-use crate::store::{Error, Grouping, Place, RowId, Store};
+use crate::store::{Error, Grouping, Place, RowId, View};
 
 /// Samples that are set aside for the server's own health.
 const HEALTH_SAMPLES: usize = 32;
@@ -60,19 +60,13 @@ pub struct Contents {
 }
 
 struct Filling<'a> {
-    store: &'a mut Store,
+    store: &'a View<'a>,
     identity: Identity,
     contents: Contents,
 }
 
 impl Contents {
-    pub fn choose(
-        store: &mut Store,
-        progress: &Progress,
-        config: &Config,
-        mut room: Room,
-        now: f64,
-    ) -> Result<Self, Error> {
+    pub fn choose(store: &View, progress: &Progress, config: &Config, mut room: Room, now: f64) -> Result<Self, Error> {
         let grouping = if config.identity == Identity::PerRun { Grouping::Suite } else { Grouping::Series };
         let groups = store.one_of_each_active(grouping)?;
         let mut filling = Filling { store, identity: config.identity, contents: Self::default() };

@@ -25,7 +25,7 @@ use super::reply::{Refusal, blocking};
 use super::routes::Shared;
 use super::state::{State, lock};
 use crate::export::prometheus;
-use crate::metrics::{HEALTH, Health, LIVE, live_series};
+use crate::metrics::{HEALTH, Health, LIVE, Series};
 use crate::model::{seconds, since_epoch};
 
 #[derive(Deserialize)]
@@ -46,7 +46,7 @@ pub async fn answer(
     let (_turn, state) = (state.scraping.acquire().await, state.0.clone());
     blocking(move || {
         let counts = request.method == Method::GET;
-        let viewer = state.with_store(|store| lock(&state.scrapers).viewer(store, name, counts, now()));
+        let viewer = state.read(|view| lock(&state.scrapers).viewer(view, name, counts, now()));
         let (text, receipt) = render(&state, viewer.as_ref().ok().map(|viewer| &viewer.progress))?;
         let response = state.unsent_scrapes.reply("text/plain; version=0.0.4; charset=utf-8", text)?;
         client.expect_confirmation(viewer.ok().and_then(|viewer| viewer.name).zip(receipt));
@@ -68,9 +68,9 @@ fn render(
     let mut room = Room::for_runs(config.max_samples);
     let mut live = state.live();
     let omitted_live = room.keep_what_fits(&mut live);
-    let contents = progress
-        .and_then(|progress| state.with_store(|store| Contents::choose(store, progress, config, room, now())).ok());
-    let totals = state.with_store(|store| store.check_in_place().and_then(|()| store.totals())).ok();
+    let contents =
+        progress.and_then(|progress| state.read(|view| Contents::choose(view, progress, config, room, now())).ok());
+    let totals = state.check_store().and_then(|()| state.read(|view| view.totals())).ok();
 
     let mut counters = lock(&state.health);
     counters.store_errors += u64::from(totals.is_some_and(|totals| totals.damaged_runs > 0));
@@ -87,8 +87,8 @@ fn render(
 
     let mut text = Vec::new();
     prometheus::write(&mut text, contents.iter().flat_map(|contents| contents.runs.values()), config.identity)?;
-    prometheus::write_table(&mut text, LIVE, &live_series(&live, config.identity))?;
-    prometheus::write_table(&mut text, HEALTH, &[(&health, Vec::new())])?;
+    prometheus::write_table(&mut text, LIVE, &config.identity.live_series(&live))?;
+    prometheus::write_table(&mut text, HEALTH, &[Series { source: &health, labels: Vec::new() }])?;
     Ok((text, contents.map(|contents| contents.receipt)))
 }
 

@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::store::Place;
 
 /// A scraper may read a scrape and then fail to keep it, so each run goes out in this many.
 const DELIVERIES: u8 = 3;
 
-/// It is saved as JSON, so its shape is part of the store's format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Progress {
     /// The first place that it has not received.
     pub next: Place,
@@ -18,7 +15,7 @@ pub struct Progress {
     pub received: BTreeMap<Place, Received>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Received {
     pub times: u8,
     /// In seconds since the epoch.

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
-use super::progress::{Progress, Receipt};
+use super::progress::{Progress, Receipt, Received};
 use crate::export::text::printable;
+use crate::format::store as stored;
 use crate::model::{DAY, WEEK, seconds};
-use crate::store::{Error, Store};
+use crate::store::{Edit, Error, Store, View};
 
 /// Past this many, the one that has been away longest is forgotten.
 const MAX_SCRAPERS: usize = 256;
@@ -18,13 +17,10 @@ const ANYONE: &str = "anyone";
 /// A scrape that changes nothing else is saved this seldom, in seconds.
 const SAVE_EVERY: f64 = 3600.0;
 
-/// It is saved as JSON, so its shape is part of the store's format.
-#[derive(Serialize, Deserialize)]
 struct Scraper {
     progress: Progress,
     /// When it last asked, in seconds since the epoch.
     seen_at: f64,
-    #[serde(skip)]
     saved_at: f64,
 }
 
@@ -33,6 +29,42 @@ pub struct Scrapers {
     known: BTreeMap<String, Scraper>,
     /// The names that open connections hold.
     held: BTreeSet<String>,
+    /// The names whose rows in the store are out of date.
+    unsaved: BTreeSet<String>,
+}
+
+impl Scraper {
+    fn from_stored(stored: stored::Scraper) -> Self {
+        let received = |each: stored::Received| (each.place, Received { times: each.times, first_at: each.first_at });
+        let progress = Progress { next: stored.next, received: stored.received.into_iter().map(received).collect() };
+        Self { progress, seen_at: stored.seen_at, saved_at: 0.0 }
+    }
+
+    fn to_stored(&self) -> stored::Scraper {
+        let received = |(&place, &Received { times, first_at })| stored::Received { place, times, first_at };
+        let Progress { next, received: places } = &self.progress;
+        stored::Scraper { seen_at: self.seen_at, next: *next, received: places.iter().map(received).collect() }
+    }
+}
+
+/// Rows to bring up to date. A scraper that is `None` has been forgotten.
+pub struct Unsaved(Vec<(String, Option<stored::Scraper>)>);
+
+impl Unsaved {
+    pub fn save(self, edit: &Edit) -> Result<(), Error> {
+        for (name, scraper) in self.0 {
+            let Some(scraper) = scraper else {
+                edit.forget_scraper(&name)?;
+                continue;
+            };
+            edit.save_scraper(&name, &scraper)?;
+            // What only a person has looked at is still new to the first real scraper.
+            if name != ANYONE {
+                edit.note_delivered_before(scraper.next)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Whose progress a request is shown.
@@ -49,8 +81,8 @@ fn twin_names(looks: &str) -> impl Iterator<Item = String> {
 impl Scrapers {
     /// A scraper whose row cannot be read starts anew, which repeats runs and loses none of the last day's.
     pub fn load(store: &Store) -> Self {
-        let saved = store.scrapers().unwrap_or_default().into_iter();
-        let known = saved.filter_map(|(name, json)| Some((name, serde_json::from_str(&json).ok()?))).collect();
+        let saved = store.read(|view| view.scrapers()).unwrap_or_default().into_iter();
+        let known = saved.map(|(name, stored)| (name, Scraper::from_stored(stored))).collect();
         let mut scrapers = Self { known, ..Self::default() };
         scrapers.level_twins();
         scrapers
@@ -90,7 +122,7 @@ impl Scrapers {
     }
 
     /// A request with no `name` sees what the latest real scraper would. If there is none, it `counts` as a scrape.
-    pub fn viewer(&mut self, store: &mut Store, name: Option<String>, counts: bool, now: f64) -> Result<Viewer, Error> {
+    pub fn viewer(&mut self, store: &View, name: Option<String>, counts: bool, now: f64) -> Result<Viewer, Error> {
         let real = self.known.iter().filter(|(name, scraper)| *name != ANYONE && scraper.seen_at > now - seconds(WEEK));
         if name.is_none()
             && let Some((_, latest)) = real.max_by(|(_, a), (_, b)| a.seen_at.total_cmp(&b.seen_at))
@@ -106,13 +138,12 @@ impl Scrapers {
         Ok(Viewer { progress: scraper.progress.clone(), name: counts.then_some(name) })
     }
 
-    fn add(&mut self, store: &mut Store, name: &str, now: f64) -> Result<(), Error> {
+    fn add(&mut self, store: &View, name: &str, now: f64) -> Result<(), Error> {
         let progress = Progress::starting_at(store.first_place_for_new_scraper(now - seconds(DAY))?);
         let absent = self.known.iter().min_by(|(_, a), (_, b)| a.seen_at.total_cmp(&b.seen_at));
         if let Some(absent) = absent.filter(|_| self.known.len() >= MAX_SCRAPERS).map(|(name, _)| name.clone()) {
             self.known.remove(&absent);
-            // On a full disk its row stays until the next time.
-            let _ = store.forget_scraper(&absent);
+            self.unsaved.insert(absent);
         }
         if name != ANYONE {
             tracing::info!("a new scraper: {}", printable(name));
@@ -121,17 +152,21 @@ impl Scrapers {
         Ok(())
     }
 
-    /// Takes in that a scrape was read. If saving fails, the progress still holds until the server stops.
-    pub fn confirm(&mut self, store: &mut Store, name: &str, receipt: &Receipt) -> Result<(), Error> {
-        let Some(scraper) = self.known.get_mut(name) else { return Ok(()) };
+    /// Takes in that a scrape was read. Returns whether there is now something to save.
+    pub fn confirm(&mut self, name: &str, receipt: &Receipt) -> bool {
+        let Some(scraper) = self.known.get_mut(name) else { return false };
         let before = scraper.progress.clone();
         scraper.progress.confirm(receipt);
         if scraper.progress == before && receipt.at < scraper.saved_at + SAVE_EVERY {
-            return Ok(());
+            return false;
         }
         scraper.saved_at = receipt.at;
-        // What only a person has looked at is still new to the first real scraper.
-        let first_undelivered = (name != ANYONE).then_some(scraper.progress.next);
-        store.save_scraper(name, &serde_json::to_string(scraper)?, first_undelivered)
+        self.unsaved.insert(name.into());
+        true
+    }
+
+    pub fn take_unsaved(&mut self) -> Unsaved {
+        let names = std::mem::take(&mut self.unsaved).into_iter();
+        Unsaved(names.map(|name| (name.clone(), self.known.get(&name).map(Scraper::to_stored))).collect())
     }
 }

@@ -135,7 +135,7 @@ impl Watched {
         let is_old =
             self.follower.logged_until().is_some_and(|until| since_epoch(now) - until > nanos(patience.as_secs_f64()));
         // A run that is in the store already was given up before the server was restarted.
-        let is_stored = |id: String| matches!(state.with_store(|store| store.summary(&id)), Ok(Some(_)));
+        let is_stored = |id| matches!(state.read(|view| view.summary(id)), Ok(Some(_)));
         let was_given_up = is_first_sight && self.follower.run_id().is_some_and(is_stored);
         self.writer_died || quiet > patience || is_old && quiet > SETTLE || was_given_up
     }

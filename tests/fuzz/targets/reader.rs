@@ -20,10 +20,11 @@ libfuzzer_sys::fuzz_target!(|log: &[u8]| {
         let (report, mut out) = (Report::new(run, 1), Vec::new());
         json::write(&mut out, &report).unwrap();
         assert_not_negative(&serde_json::from_slice(&out).unwrap(), "");
-        // JSON has no way to write a non-finite number, so one does not survive the round trip.
+        // JSON would hide a number that is not finite, by writing null for it.
         let summary = &report.analysis.summary;
-        assert_eq!(&serde_json::from_value::<slotscope::model::Summary>(serde_json::json!(summary)).unwrap(), summary);
-        if let Some(account) = &report.explanation.account {
+        let figures = format!("{:?}", summary.figures);
+        assert!(!figures.split(|letter: char| !letter.is_alphabetic()).any(|word| ["NaN", "inf"].contains(&word)));
+        if let Some(account) = &report.diagnosis.account {
             assert!((account.parts.values().sum::<f64>() - account.paid).abs() <= 1e-9 * account.paid.max(1.0));
         }
         prometheus::write(&mut out, [summary], Default::default()).unwrap();

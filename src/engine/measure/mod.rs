@@ -1,0 +1,106 @@
+//! All the figures of a run.
+
+mod completeness;
+mod histogram;
+mod sweep;
+mod target;
+mod timeline;
+mod waits;
+
+use enum_map::EnumMap;
+use histogram::{TEST_DURATION, histogram};
+pub use sweep::Window;
+pub use timeline::{Point, Timeline};
+pub use waits::{Wait, Waiter};
+pub(super) use waits::{is_exempt, longest_of_each, waits_over};
+
+use crate::model::{ByPhase, Figures, Nanos, Outcome, Run, Summary, Timing, WEEK, count, seconds};
+
+/// What [`analyze`] measures.
+#[derive(Clone, Debug)]
+pub struct Analysis {
+    /// The run's identity and figures.
+    pub summary: Summary,
+    /// The run's [`origin`](Run::origin), which offsets count from.
+    pub origin: Option<Nanos>,
+    /// Active and queued tests over time. Empty for a run without usable times.
+    pub timeline: Timeline,
+    /// The underfill windows, in order.
+    pub windows: Vec<Window>,
+    /// The tests and shared fixtures over the run's idle ceiling, worst first.
+    pub over_ceiling: Vec<Wait>,
+}
+
+/// Measures a run, under its own [`Options`](crate::model::Options).
+pub fn analyze(run: &Run) -> Analysis {
+    let started = count(run.tests.len());
+    let collected = run.options.collected.or(run.session.selected).unwrap_or(0).max(started);
+    let origin = run.origin();
+    let timeline = origin.map_or_else(Timeline::default, |origin| Timeline::new(run, origin, collected));
+    let peak = timeline.points().map(|point| point.active).max().unwrap_or(0);
+    let target = target::target(run, peak);
+    let (concurrency, windows) = origin.map(|_| sweep::sweep(&timeline, target, peak, run.options.threshold())).unzip();
+
+    let totals = Totals::of(run);
+    let time = totals.has_usage.then(|| waits::total(run)).flatten();
+    let ceiling = time.and(run.options.ceiling());
+    let over_ceiling = ceiling.map_or(Vec::new(), |ceiling| longest_of_each(waits_over(run, ceiling).collect()));
+    let has_lengths = run.timing != Timing::Frozen;
+    let figures = Figures {
+        finished_at: seconds(run.finished_at),
+        pytest_version: run.session.pytest_version.clone(),
+        exit_status: run.exit_status,
+        incomplete: completeness::incomplete(run, collected - started),
+        collected,
+        attempts: totals.outcomes.into_iter().filter(|&(_, count)| count > 0).collect(),
+        target,
+        concurrency,
+        phases: totals.phases.map(|_, total| total.filter(|_| has_lengths).map(seconds)),
+        test_durations: has_lengths
+            .then(|| histogram(&TEST_DURATION, run.attempts.iter().map(|attempt| attempt.length))),
+        startup: startup(run, origin),
+        time,
+        // Without run-queue times, a test that was starved of CPU would be counted.
+        over_ceiling: ceiling.and(time.and_then(|time| time.runqueue)).map(|_| count(over_ceiling.len())),
+        repairs: run.repairs,
+    };
+    let summary = Summary {
+        run_id: run.id,
+        fingerprint: run.fingerprint.clone(),
+        labels: run.labels.clone(),
+        fullness: run.fullness(),
+        figures,
+    };
+    Analysis { summary, origin, timeline, windows: windows.unwrap_or_default(), over_ceiling }
+}
+
+/// What one pass over the attempts adds up.
+#[derive(Default)]
+struct Totals {
+    outcomes: EnumMap<Outcome, u32>,
+    /// `None` for a phase that no attempt reported.
+    phases: ByPhase<Option<i128>>,
+    has_usage: bool,
+}
+
+impl Totals {
+    fn of(run: &Run) -> Self {
+        let mut totals = Self::default();
+        for attempt in &run.attempts {
+            totals.outcomes[attempt.outcome] += 1;
+            totals.has_usage |= attempt.usage.is_some();
+            for (phase, total) in &mut totals.phases {
+                if attempt.reported[phase].is_some() {
+                    *total.get_or_insert(0) += i128::from(attempt.phases[phase]);
+                }
+            }
+        }
+        totals
+    }
+}
+
+fn startup(run: &Run, origin: Option<Nanos>) -> Option<f64> {
+    let process_start = run.session.process_start?;
+    let first_test = if run.attempts.is_empty() { run.session.collection_end? } else { origin? };
+    first_test.checked_sub(process_start).filter(|startup| (0..WEEK).contains(startup)).map(seconds)
+}

@@ -1,0 +1,44 @@
+//! What both diagnosis and simulation need to know of a run, worked out once.
+
+use super::fixtures::{Payment, payments};
+use crate::model::{AttemptIndex, Interval, Lanes, Nanos, Run};
+
+/// Who ran what and when, in a run that has usable times.
+pub struct Schedule<'a> {
+    pub run: &'a Run,
+    pub origin: Nanos,
+    pub lanes: Lanes,
+    /// Each set-up and tear-down of a shared fixture.
+    pub payments: Vec<Payment<'a>>,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(run: &'a Run, origin: Nanos) -> Self {
+        let lanes = run.lanes();
+        Self { run, origin, payments: payments(run, &lanes), lanes }
+    }
+
+    #[inline]
+    pub fn interval(&self, attempt: AttemptIndex) -> Interval {
+        self.run.attempts[attempt].interval(self.origin)
+    }
+
+    /// Each attempt that had another before it on its worker, with that one.
+    pub fn successions(&self) -> impl Iterator<Item = Succession> {
+        let succession = |pair: &[AttemptIndex]| Succession {
+            before: pair[0],
+            after: pair[1],
+            pause: self.interval(pair[1]).start - self.interval(pair[0]).end,
+        };
+        self.lanes.iter().flat_map(|lane| lane.windows(2)).map(succession)
+    }
+}
+
+/// Two attempts in a row on one worker.
+#[derive(Clone, Copy)]
+pub struct Succession {
+    pub before: AttemptIndex,
+    pub after: AttemptIndex,
+    /// It is negative if they overlapped.
+    pub pause: Nanos,
+}

@@ -1,0 +1,110 @@
+//! The keys that explain a run's figures.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::engine::simulate::Suggestion;
+use crate::engine::{Account, Report, Wait};
+use crate::export::words::{Explanation, FindingText, VerdictText, advice, findings};
+
+#[derive(Serialize)]
+pub struct ExplanationKeys {
+    account: Option<AccountKeys>,
+    advice: AdviceKeys,
+    findings: Vec<FindingKeys>,
+    notes: Vec<String>,
+    over_idle_ceiling: Vec<OffenderKeys>,
+    verdict: VerdictKeys,
+}
+
+impl ExplanationKeys {
+    pub fn of(report: &Report) -> Self {
+        let Explanation { verdict: VerdictText { kind, text }, findings, notes } = Explanation::of(report);
+        let finding =
+            |FindingText { kind, lost, text, remedy }| FindingKeys { kind, lost_slot_seconds: lost, remedy, text };
+        let offender = |Wait { waiter, time }: &Wait| OffenderKeys {
+            name: findings::waiter(&report.run, waiter),
+            runqueue_seconds: time.runqueue,
+            wait_seconds: time.wait,
+            wall_seconds: time.wall(),
+        };
+        Self {
+            account: report.diagnosis.account.as_ref().map(AccountKeys::of),
+            advice: AdviceKeys {
+                basis: advice::basis(&report.advice),
+                replay_error: report.advice.replay_error(),
+                suggestions: report.advice.suggestions().iter().map(SuggestionKeys::of).collect(),
+            },
+            findings: findings.into_iter().map(finding).collect(),
+            notes,
+            over_idle_ceiling: report.analysis.over_ceiling.iter().map(offender).collect(),
+            verdict: VerdictKeys { kind, text },
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct AccountKeys {
+    paid_slot_seconds: f64,
+    parts: BTreeMap<&'static str, f64>,
+}
+
+impl AccountKeys {
+    pub fn of(account: &Account) -> Self {
+        Self {
+            paid_slot_seconds: account.paid,
+            parts: account.parts.iter().map(|(part, &time)| (part.key(), time)).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct AdviceKeys {
+    basis: String,
+    replay_error: Option<f64>,
+    suggestions: Vec<SuggestionKeys>,
+}
+
+#[derive(Serialize)]
+struct SuggestionKeys {
+    caveats: Vec<&'static str>,
+    high_saving_seconds: f64,
+    low_saving_seconds: f64,
+    options: String,
+    saving_seconds: f64,
+}
+
+impl SuggestionKeys {
+    fn of(suggestion: &Suggestion) -> Self {
+        Self {
+            caveats: suggestion.caveats.iter().copied().map(advice::caveat).collect(),
+            high_saving_seconds: suggestion.high_saving,
+            low_saving_seconds: suggestion.low_saving,
+            options: advice::options(suggestion),
+            saving_seconds: suggestion.saving,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct FindingKeys {
+    kind: &'static str,
+    lost_slot_seconds: f64,
+    remedy: &'static str,
+    text: String,
+}
+
+#[derive(Serialize)]
+struct OffenderKeys {
+    name: String,
+    runqueue_seconds: Option<f64>,
+    wait_seconds: f64,
+    wall_seconds: f64,
+}
+
+#[derive(Serialize)]
+struct VerdictKeys {
+    kind: &'static str,
+    text: String,
+}

@@ -1,0 +1,48 @@
+//! What a gate says of a run.
+
+use super::{counted, notes, percent, span};
+use crate::engine::{Evidence, Gate, Judgement, Obstacle};
+use crate::model::{Run, seconds};
+
+pub fn name(gate: Gate) -> &'static str {
+    match gate {
+        Gate::IdleCeiling(_) => "idle ceiling",
+        Gate::MinUtilization(_) => "minimum utilization",
+        Gate::MaxUnderfill(_) => "maximum underfill",
+    }
+}
+
+fn limit(gate: Gate) -> String {
+    match gate {
+        Gate::IdleCeiling(ceiling) => span(seconds(ceiling)),
+        Gate::MinUtilization(least) => percent(least),
+        Gate::MaxUnderfill(most) => span(most),
+    }
+}
+
+pub fn reason(run: &Run, gate: Gate, judgement: &Judgement) -> String {
+    let limit = limit(gate);
+    let evidence = match judgement {
+        Judgement::Pass(evidence) | Judgement::Breach(evidence) => evidence,
+        Judgement::Unknown(why) => return obstacle(run, *why, &limit),
+    };
+    match (evidence, gate) {
+        (Evidence::Offenders(waits), _) if waits.is_empty() => format!("nothing waited longer than {limit}"),
+        (Evidence::Offenders(waits), _) => format!("{} waited longer than {limit}", counted(waits.len(), "offender")),
+        (Evidence::Figure(ratio), Gate::MinUtilization(_)) => format!("{:.1}% against {limit}", 100.0 * ratio),
+        (Evidence::Figure(length), _) => format!("{} against {limit}", span(*length)),
+    }
+}
+
+fn obstacle(run: &Run, obstacle: Obstacle, limit: &str) -> String {
+    match obstacle {
+        Obstacle::Incomplete(why) => format!("the run is incomplete: {}", notes::incomplete(why)),
+        Obstacle::NoTimes(timing) => notes::no_times(timing).into(),
+        Obstacle::UnknownTarget => "the number of slots is unknown; pass --target".into(),
+        Obstacle::TargetTooLow => "more tests ran at once than the target allows; raise --target".into(),
+        Obstacle::NotRecorded => "a plain reportlog has no wait times; record with pytest --slotscope".into(),
+        Obstacle::NoWaits => "no test's wait could be measured".into(),
+        Obstacle::NoRunQueue => notes::NO_SCHEDSTAT.into(),
+        Obstacle::UnknownWait(test) => format!("{} took over {limit}, and its wait is unknown", run.tests.id(test)),
+    }
+}

@@ -1,0 +1,53 @@
+//! Numbers as people read them.
+
+/// A length of time to about three digits: `42 ms`, `4.78 s`, `12 min 05 s`.
+pub fn span(seconds: f64) -> String {
+    let whole = seconds.round() as u64;
+    match seconds {
+        0.0 => "0 s".into(),
+        ..0.000_95 => format!("{:.0} µs", seconds * 1e6),
+        ..0.0995 => format!("{:.0} ms", seconds * 1e3),
+        ..9.995 => format!("{seconds:.2} s"),
+        ..119.95 => format!("{seconds:.1} s"),
+        ..3599.5 => format!("{} min {:02} s", whole / 60, whole % 60),
+        _ => format!("{} h {:02} min", whole / 3600, whole / 60 % 60),
+    }
+}
+
+/// An amount of slot time: `13.9 slot-s`.
+pub fn slot_time(slot_seconds: f64) -> String {
+    match slot_seconds {
+        ..9.995 => format!("{slot_seconds:.2} slot-s"),
+        ..999.5 => format!("{slot_seconds:.1} slot-s"),
+        _ => counted(slot_seconds.round() as u64, "") + "slot-s",
+    }
+}
+
+pub fn percent(ratio: f64) -> String {
+    // Rounding must not turn a little into none, or nearly all into all.
+    let decimals = usize::from((0.0005..0.01).contains(&ratio) || (0.99..0.9995).contains(&ratio));
+    format!("{:.decimals$}%", ratio * 100.0)
+}
+
+/// A count and its noun: `1 test`, `20,000 tests`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(0);
+    let mut digits = count.to_string();
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    format!("{digits} {noun}{}", if count == 1 || noun.is_empty() { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_read_well() {
+        let spans = [0.0, 0.0004, 0.042, 4.781, 59.96, 725.0, 7300.0].map(span);
+        assert_eq!(spans, ["0 s", "400 µs", "42 ms", "4.78 s", "60.0 s", "12 min 05 s", "2 h 01 min"]);
+        assert_eq!([1, 999, 1_234_567].map(|n| counted(n, "test")), ["1 test", "999 tests", "1,234,567 tests"]);
+        assert_eq!([0.004, 0.364, 0.997, 1.0].map(percent), ["0.4%", "36%", "99.7%", "100%"]);
+    }
+}

@@ -1,0 +1,157 @@
+//! The server, over HTTP.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+use std::process::Child;
+
+use serde_json::Value;
+use ureq::Agent;
+use ureq::http::{HeaderMap, Request};
+
+use crate::support::*;
+
+const TOKEN: &str = "a-token-that-is-long-enough";
+const READ_TOKEN: &str = "another-token-only-for-reading";
+
+struct Server {
+    process: Child,
+    url: String,
+    /// One connection is kept alive, as a scraper keeps it.
+    agent: Agent,
+}
+
+struct Reply {
+    status: u16,
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+impl Server {
+    fn start(data: &Path, variables: &[(&str, &str)]) -> Self {
+        let mut command = binary("serve --listen 127.0.0.1:0 --max-upload 1 --data-dir");
+        let mut process = command.arg(data).envs(variables.iter().copied()).spawn().unwrap();
+        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map(Result::unwrap);
+        let url = log.find_map(|line| line.split(' ').find(|word| word.starts_with("http://")).map(String::from));
+        // The server would wait on a full pipe.
+        std::thread::spawn(move || log.count());
+        let agent = Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        Self { process, url: url.expect("the server did not start"), agent }
+    }
+
+    fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
+        let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
+        let (head, mut body) = self.agent.run(request.body(body).unwrap()).unwrap().into_parts();
+        Reply { status: head.status.as_u16(), headers: head.headers, body: body.read_to_vec().unwrap() }
+    }
+
+    fn get(&self, path: &str) -> Reply {
+        self.send("GET", path, &[], b"")
+    }
+
+    fn upload(&self, query: &str, log: &[u8]) -> Reply {
+        self.send("POST", &format!("/api/v1/runs?{query}"), &[], log)
+    }
+
+    fn runs(&self, query: &str) -> Vec<Value> {
+        serde_json::from_value(self.get(&format!("/api/v1/runs?{query}")).json()["runs"].take()).unwrap()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+impl Reply {
+    fn text(&self) -> &str {
+        str::from_utf8(&self.body).unwrap()
+    }
+
+    fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap()
+    }
+
+    fn run_id(&self) -> String {
+        self.json()["runs"][0]["run_id"].as_str().unwrap().into()
+    }
+}
+
+#[test]
+fn an_upload_is_listed_shown_and_published_once_and_outlives_the_server() {
+    let (data, log) = (tempfile::tempdir().unwrap(), bytes("xdist_loadfile"));
+    let server = Server::start(data.path(), &[]);
+    let (first, again) = (server.upload("suite=shop&build=7", &log), server.upload("suite=shop&build=7", &log));
+    assert_eq!((first.status, again.status, again.run_id()), (201, 200, first.run_id()));
+    drop(server);
+
+    let (server, id) = (Server::start(data.path(), &[]), first.run_id());
+    let [run] = server.runs("").try_into().unwrap();
+    assert_eq!((&run["run_id"], &run["summary"]), (&id.as_str().into(), &json_report(&log)["summary"]));
+    assert!(server.get(&format!("/runs/{id}")).text().contains("test_a_migrations.py"));
+    assert!(server.get("/").text().contains(&format!("runs/{id}")));
+    let metrics = server.get("/metrics");
+    let complete = Vec::from_iter(metrics.text().lines().filter(|line| line.starts_with("pytest_run_complete{")));
+    assert_eq!(complete, [format!(r#"pytest_run_complete{{suite="shop",build="7",run_id="{id}"}} 1"#)]);
+
+    assert_eq!(server.send("DELETE", &format!("/api/v1/runs/{id}"), &[], b"").json()["runs"], 1);
+    assert_eq!((server.runs(""), server.get(&format!("/runs/{id}")).status), (vec![], 404));
+}
+
+#[test]
+fn pages_of_the_list_follow_each_other() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path(), &[]);
+    let upload = |start: f64| server.upload("", session(attempt("t", "", start, start + 1.0)).as_bytes()).run_id();
+    let [oldest, middle, newest] = [0.0, 10.0, 20.0].map(upload);
+    let ids = |query: &str| Vec::from_iter(server.runs(query).iter().map(|run| run["run_id"].clone()));
+    let next = server.get("/api/v1/runs?limit=2").json()["next"].take();
+    assert_eq!(ids("limit=2"), [newest, middle]);
+    assert_eq!(ids(&format!("limit=2&before={}", next.as_str().unwrap())), [oldest]);
+}
+
+#[test]
+fn a_bad_request_is_told_its_cause_and_stores_nothing() {
+    let (data, log) = (tempfile::tempdir().unwrap(), bytes("serial"));
+    let server = Server::start(data.path(), &[]);
+    for (reply, status, cause) in [
+        (server.upload("", b"<testsuites/>\n"), 400, "XML"),
+        (server.upload("le=1", &log), 400, "reserved"),
+        (server.upload("target=many", &log), 400, "target"),
+        (server.get("/api/v1/runs?limit=0"), 400, "limit"),
+        (server.get("/api/v1/runs?before=yesterday"), 400, "before"),
+        (server.get("/nowhere"), 404, "no such page"),
+        (server.send("PUT", "/api/v1/runs", &[], b""), 405, "POST"),
+    ] {
+        assert!(reply.status == status && reply.text().contains(cause), "{cause}: {} {}", reply.status, reply.text());
+    }
+    assert_eq!(server.runs(""), [Value::Null; 0]);
+}
+
+#[test]
+fn each_token_allows_what_it_should() {
+    let (data, log) = (tempfile::tempdir().unwrap(), bytes("no_tests"));
+    let server = Server::start(data.path(), &[("SLOTSCOPE_TOKEN", TOKEN), ("SLOTSCOPE_READ_TOKEN", READ_TOKEN)]);
+    for (token, want) in
+        [("wrong", [200, 401, 401, 401]), (READ_TOKEN, [200, 200, 200, 403]), (TOKEN, [200, 200, 200, 201])]
+    {
+        let authorization = format!("Bearer {token}");
+        let send = |method, path, body| server.send(method, path, &[("authorization", &authorization)], body).status;
+        let [healthy, metrics, list] = ["/-/healthy", "/metrics", "/api/v1/runs"].map(|path| send("GET", path, b""));
+        assert_eq!([healthy, metrics, list, send("POST", "/api/v1/runs", &log)], want, "{token}");
+    }
+}
+
+#[test]
+fn a_reply_is_compressed_only_for_a_client_that_asks() {
+    let data = tempfile::tempdir().unwrap();
+    let server = Server::start(data.path(), &[]);
+    server.upload("", &bytes("serial"));
+    let (plain, packed) =
+        (server.get("/api/v1/runs"), server.send("GET", "/api/v1/runs", &[("accept-encoding", "gzip")], b""));
+    assert!(!plain.headers.contains_key("content-encoding") && packed.headers["content-encoding"] == "gzip");
+    let mut unpacked = String::new();
+    flate2::read::GzDecoder::new(&packed.body[..]).read_to_string(&mut unpacked).unwrap();
+    assert_eq!(unpacked, plain.text());
+}
