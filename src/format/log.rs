@@ -259,7 +259,7 @@ pub struct AttemptRecord<'a> {
     shared: Vec<FixtureCost>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Attempt {
     worker: u32,
     /// 0 in a run without usable times.
@@ -298,9 +298,10 @@ impl<'a> AttemptRecord<'a> {
     }
 
     /// The attempt as it was written. Anyone can write a log, so its numbers have yet to be held to what is possible.
-    pub fn into_attempt(self, test: TestIndex) -> model::Attempt {
+    pub fn take_attempt(&mut self, test: TestIndex) -> model::Attempt {
         let (worker, Attempt { start, end, phases, reported, outcome, unfinished, .. }) = (self.worker(), self.attempt);
-        let usage = Usage { own: self.used.into_model(), fixtures: self.shared.into_model() };
+        let usage =
+            Usage { own: self.used.take().into_model(), fixtures: std::mem::take(&mut self.shared).into_model() };
         model::Attempt {
             test,
             worker,

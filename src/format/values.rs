@@ -24,7 +24,7 @@ mirror! {
 }
 
 /// Set-up, call and tear-down, in that order.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct ByPhase<T>([T; 3]);
 
 impl<T: Stored> Stored for ByPhase<T> {

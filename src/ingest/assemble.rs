@@ -274,7 +274,7 @@ impl Assembler {
     }
 
     /// Adds an attempt of a compact log as it stands. Returns false if it names a worker that the log does not.
-    pub fn restore(&mut self, mut record: AttemptRecord) -> Result<bool, Error> {
+    pub fn restore(&mut self, record: &mut AttemptRecord) -> Result<bool, Error> {
         if self.lanes.get(record.worker()).is_none() {
             return Ok(false);
         }
@@ -284,7 +284,7 @@ impl Assembler {
         if let Some(traits) = record.traits.take() {
             self.tests.set_traits(test, traits.into_model());
         }
-        let attempt = record.into_attempt(test);
+        let attempt = record.take_attempt(test);
         self.usage_bytes += attempt.usage.as_deref().map_or(0, size_of_val) + size_of_val(attempt.fixtures());
         self.attempts.push(attempt);
         Ok(true)

@@ -83,7 +83,7 @@ impl Sessions {
         self.written = since_epoch(written);
     }
 
-    pub fn accept(&mut self, batch: Batch) -> Result<(), Error> {
+    pub fn accept(&mut self, mut batch: Batch) -> Result<(), Error> {
         if batch.has_records {
             self.preamble = None;
         } else if let Some((length, start)) = &mut self.preamble {
@@ -92,7 +92,8 @@ impl Sessions {
             let is_blank = start.trim_ascii().is_empty();
             Limit::PREAMBLE.check(*length).map_err(|limit| if is_blank { limit } else { not_a_log(start) })?;
         }
-        for event in batch.events {
+        // Events are used where they lie: moving each out of the batch would take a tenth of the reader's time.
+        for event in &mut batch.events {
             self.apply(event)?;
         }
         self.lines += batch.lines;
@@ -100,8 +101,8 @@ impl Sessions {
     }
 
     #[inline]
-    fn apply(&mut self, event: Event) -> Result<(), Error> {
-        match event {
+    fn apply(&mut self, event: &mut Event) -> Result<(), Error> {
+        match *event {
             Event::Garbled(line) => return self.skip(self.lines + line),
             Event::Alive(at) => {
                 self.draft.iter_mut().for_each(|draft| draft.assembler.alive(at));
@@ -119,23 +120,23 @@ impl Sessions {
         self.events += 1;
         let draft = self.draft.get_or_insert_default();
         match event {
-            Event::Report(mut report) => {
+            Event::Report(report) => {
                 if draft.id.is_none() {
-                    draft.id = identity::from_report(&report);
+                    draft.id = identity::from_report(report);
                     draft.began_frozen |= draft.id.is_none();
                 }
-                draft.assembler.report(&mut report)?;
+                draft.assembler.report(report)?;
             }
-            Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(*facts)?,
+            Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(std::mem::take(facts))?,
             Event::SessionFinish(status, line) => {
-                (draft.exit_status, draft.finish_line) = (Some(status), self.lines + line)
+                (draft.exit_status, draft.finish_line) = (Some(*status), self.lines + *line)
             }
-            Event::TestStart(nodeid, at) => draft.assembler.announce(&nodeid, at)?,
-            Event::FailedSubtest(parent) => draft.assembler.fail_subtest(&parent)?,
+            Event::TestStart(nodeid, at) => draft.assembler.announce(nodeid, *at)?,
+            Event::FailedSubtest(parent) => draft.assembler.fail_subtest(parent)?,
             Event::CollectionError => self.repairs.collection_errors = self.repairs.collection_errors.saturating_add(1),
             Event::Attempt(attempt, line) => {
-                if !(draft.facts.compacted.is_some() && draft.assembler.restore(*attempt)?) {
-                    self.skip(self.lines + line)?;
+                if !(draft.facts.compacted.is_some() && draft.assembler.restore(attempt)?) {
+                    self.skip(self.lines + *line)?;
                 }
             }
             Event::Garbled(_) | Event::Alive(_) | Event::Died => {}

@@ -3,11 +3,12 @@
 import json
 import math
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import amplify
-from harness import FIXTURES, SKEWED, SLOTSCOPE, Server, report, succeed
+from harness import FIXTURES, ROOT, SKEWED, SLOTSCOPE, Server, report, succeed
 from measure import WORK, amplified, cached, once, race, real_log, span, table
 from receivers import Http
 
@@ -126,3 +127,18 @@ def scaling():
         seconds, memory = race({"": [*PROMETHEUS, log]}, 3)[""]
         rows.append([f"{rounds * count:,}", span(seconds), f"{memory:,.0f} MB"])
     table(["Tests", "Time", "Peak memory"], rows)
+
+
+def skimmer():
+    """The reader, against a build of it that gives every line to serde_json."""
+    folder = WORK / "no-skimmer"
+    build = ["cargo", "build", "-q", "--release", "--features=no-skimmer", f"--target-dir={folder}"]
+    subprocess.run(build, cwd=ROOT, check=True)
+    logs, plain = [amplified(tests) for tests in SIZES], [folder / "release/slotscope", *PROMETHEUS[1:]]
+    assert succeed(*plain, logs[0]) == succeed(*PROMETHEUS, logs[0])
+    races = [race({"skimmer": [*PROMETHEUS, log], "serde_json": [*plain, log]}, 9) for log in logs]
+
+    def row(name):
+        return [name, *(f"{span(each[name][0])} ({each[name][0] / each['skimmer'][0]:.1f}x)" for each in races)]
+
+    table(["", *map(heading, logs)], map(row, races[0]))

@@ -4,6 +4,7 @@ mod completeness;
 mod histogram;
 mod sweep;
 mod target;
+mod threads;
 mod timeline;
 mod waits;
 
@@ -14,7 +15,7 @@ pub use timeline::{Point, Timeline};
 pub use waits::{Wait, Waiter};
 pub(super) use waits::{is_exempt, longest_of_each, waits_over};
 
-use crate::model::{ByPhase, Figures, Nanos, Outcome, Run, Summary, Timing, WEEK, count, seconds};
+use crate::model::{ByPhase, Figures, Histogram, Nanos, Outcome, Run, Summary, Timing, WEEK, count, seconds};
 
 /// What [`analyze`] measures.
 #[derive(Clone, Debug)]
@@ -37,11 +38,14 @@ pub fn analyze(run: &Run) -> Analysis {
     let collected = run.options.collected.or(run.session.selected).unwrap_or(0).max(started);
     let origin = run.origin();
     let timeline = origin.map_or_else(Timeline::default, |origin| Timeline::new(run, origin, collected));
-    let peak = timeline.points().map(|point| point.active).max().unwrap_or(0);
-    let target = target::target(run, peak);
-    let (concurrency, windows) = origin.map(|_| sweep::sweep(&timeline, target, peak, run.options.threshold())).unzip();
+    let sweep = || {
+        let peak = timeline.points().map(|point| point.active).max().unwrap_or(0);
+        let target = target::target(run, peak);
+        (target, origin.map(|_| sweep::sweep(&timeline, target, peak, run.options.threshold())))
+    };
+    let ((target, swept), totals) = threads::side_by_side(run, sweep, || Totals::of(run));
+    let (concurrency, windows) = swept.unzip();
 
-    let totals = Totals::of(run);
     let time = totals.has_usage.then(|| waits::total(run)).flatten();
     let ceiling = time.and(run.options.ceiling());
     let over_ceiling = ceiling.map_or(Vec::new(), |ceiling| longest_of_each(waits_over(run, ceiling).collect()));
@@ -56,8 +60,7 @@ pub fn analyze(run: &Run) -> Analysis {
         target,
         concurrency,
         phases: totals.phases.map(|_, total| total.filter(|_| has_lengths).map(seconds)),
-        test_durations: has_lengths
-            .then(|| histogram(&TEST_DURATION, run.attempts.iter().map(|attempt| attempt.length))),
+        test_durations: has_lengths.then_some(totals.durations),
         startup: startup(run, origin),
         time,
         // Without run-queue times, a test that was starved of CPU would be counted.
@@ -74,18 +77,19 @@ pub fn analyze(run: &Run) -> Analysis {
     Analysis { summary, origin, timeline, windows: windows.unwrap_or_default(), over_ceiling }
 }
 
-/// What one pass over the attempts adds up.
-#[derive(Default)]
+/// What the attempts add up to, whenever they ran.
 struct Totals {
     outcomes: EnumMap<Outcome, u32>,
     /// `None` for a phase that no attempt reported.
     phases: ByPhase<Option<i128>>,
     has_usage: bool,
+    durations: Histogram,
 }
 
 impl Totals {
     fn of(run: &Run) -> Self {
-        let mut totals = Self::default();
+        let durations = histogram(&TEST_DURATION, run.attempts.iter().map(|attempt| attempt.length));
+        let mut totals = Self { outcomes: EnumMap::default(), phases: ByPhase::default(), has_usage: false, durations };
         for attempt in &run.attempts {
             totals.outcomes[attempt.outcome] += 1;
             totals.has_usage |= attempt.usage.is_some();

@@ -1,5 +1,6 @@
 //! How many tests were active and queued at each instant.
 
+use super::threads::side_by_side;
 use crate::model::{Nanos, Run, count};
 
 /// The state after every change at one instant.
@@ -23,16 +24,12 @@ pub struct Timeline {
     collected: u32,
 }
 
-/// Fewer attempts than this are sorted before another thread could be woken.
-const WORTH_A_THREAD: usize = 50_000;
-
 impl Timeline {
     pub(super) fn new(run: &Run, origin: Nanos, collected: u32) -> Self {
         let intervals = || run.attempts.iter().map(|attempt| attempt.interval(origin));
         let starts = || sorted(intervals().map(|interval| interval.start));
         let ends = || sorted(intervals().map(|interval| interval.end));
-        let (starts, ends) =
-            if run.attempts.len() > WORTH_A_THREAD { rayon::join(starts, ends) } else { (starts(), ends()) };
+        let (starts, ends) = side_by_side(run, starts, ends);
         Self { starts, ends, repeated_starts: repeated_starts(run, origin), collected }
     }
 

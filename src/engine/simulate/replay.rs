@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use enum_map::EnumMap;
+use enum_map::{Enum, EnumMap};
 use foldhash::HashMap;
 
 use super::schedulers::{Queue, Scheduler};
@@ -151,13 +151,11 @@ impl Worker {
             Some(next) if next.class != job.class => Scope::Class,
             Some(_) => return work,
         };
-        let ending = self
-            .families
-            .iter_mut()
-            .filter(|&(scope, _)| scope <= leaving)
-            .flat_map(|(_, families)| families.drain(..));
-        for fixture in ending.filter_map(|family| self.live.remove(&family)) {
-            work += workload.fixtures[fixture].teardown;
+        // Scopes are kept from the narrowest to the widest.
+        for families in &mut self.families.as_mut_slice()[..=leaving.into_usize()] {
+            for fixture in families.drain(..).filter_map(|family| self.live.remove(&family)) {
+                work += workload.fixtures[fixture].teardown;
+            }
         }
         work
     }

@@ -1,11 +1,13 @@
 //! pytest-xdist's schedulers, with no delay between the controller and its workers.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::workload::Job;
+use super::workload::{Job, Unit};
 use crate::model::Dist;
 
 /// What the controller has told one worker.
@@ -98,12 +100,18 @@ impl Scheduler {
     }
 }
 
-/// The jobs of each unit, largest unit first.
+/// The jobs of each unit, largest unit first, and otherwise in the order of their first jobs.
 fn units(dist: Dist, jobs: &[Job]) -> Vec<Vec<u32>> {
-    let mut units: IndexMap<_, Vec<u32>, foldhash::fast::RandomState> = IndexMap::default();
-    jobs.iter().zip(0..).for_each(|(job, number)| units.entry(job.unit(dist)).or_default().push(number));
-    let mut units: Vec<_> = units.into_values().collect();
-    units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
+    let mut shared: IndexMap<Unit, Vec<u32>, RandomState> = IndexMap::default();
+    let mut units = Vec::new();
+    for (job, number) in jobs.iter().zip(0..) {
+        match job.unit(dist) {
+            Some(unit) => shared.entry(unit).or_default().push(number),
+            None => units.push(vec![number]),
+        }
+    }
+    units.extend(shared.into_values());
+    units.sort_by_key(|unit| (Reverse(unit.len()), unit[0]));
     units
 }
 

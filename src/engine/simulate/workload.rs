@@ -41,7 +41,7 @@ pub struct Job {
     pub class: Unit,
     /// What `loadscope` and `loadgroup` keep it with.
     scope: Unit,
-    group: Unit,
+    group: Option<Unit>,
     /// Its part of the workload's `needs`.
     needs: Range<usize>,
 }
@@ -67,13 +67,13 @@ pub struct Workload {
 }
 
 impl Job {
-    /// The unit that a mode keeps on one worker, if it has units.
+    /// The unit that a mode keeps on one worker, if it keeps this job with others.
     pub fn unit(&self, dist: Dist) -> Option<Unit> {
         match dist {
             Dist::Load | Dist::Worksteal => None,
             Dist::Loadfile => Some(self.file),
             Dist::Loadscope => Some(self.scope),
-            Dist::Loadgroup => Some(self.group),
+            Dist::Loadgroup => self.group,
         }
     }
 }
@@ -99,14 +99,12 @@ impl Workload {
 
     fn number_units(&mut self, run: &Run) {
         let mut names: IndexSet<&str, RandomState> = IndexSet::default();
-        // A test outside any group is a unit of its own, under its own number. Names get the numbers after those.
-        let tests = self.jobs.len();
-        let mut unit = |name| Unit(count(tests + names.insert_full(name).0));
+        let mut unit = |name| Unit(count(names.insert_full(name).0));
         for job in &mut self.jobs {
             let id = run.tests.node_id(job.test);
             (job.file, job.class, job.scope) = (unit(id.file()), unit(id.class()), unit(id.xdist_scope()));
             let group = run.tests.traits(job.test).and_then(|traits| traits.group.as_deref()).or(id.xdist_group());
-            job.group = group.map_or(Unit(job.test.0), &mut unit);
+            job.group = group.map(&mut unit);
             self.has_groups |= group.is_some();
         }
     }

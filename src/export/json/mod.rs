@@ -12,6 +12,7 @@ use std::io::{self, Write};
 use build::BuildLine;
 use explanation::ExplanationKeys;
 use rows::Rows;
+pub(super) use rows::write_line;
 use serde::Serialize;
 pub(crate) use summary::RunList;
 use summary::SummaryKeys;
@@ -48,11 +49,6 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
 /// Writes one build, as an object whose only key is `build`.
 pub fn write_build(out: &mut impl Write, build: &BuildReport) -> io::Result<()> {
     write_line(out, &BuildLine::of(build))
-}
-
-pub(super) fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
-    out.write_all(b"\n")
 }
 
 #[derive(Serialize)]
@@ -150,6 +146,7 @@ impl<'a> TestRow<'a> {
 }
 
 /// An attempt, with its number among its test's attempts on its worker.
+#[derive(Clone, Copy)]
 struct Numbered<'a> {
     attempt: &'a Attempt,
     number: u32,

@@ -1,14 +1,17 @@
-//! An array of up to millions of rows, which is never held whole and is formatted on all cores.
+//! Writes a line of JSON whose arrays have up to millions of rows. They are never held whole, and are formatted on all cores.
+
+use std::io::{self, Write};
 
 use rayon::prelude::*;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
-use serde_json::value::to_raw_value;
+use serde_json::ser::Formatter;
 
-/// How many rows are formatted before they are written.
-const STRETCH: usize = 8192;
+/// How many rows are formatted before they are written, and how many of those by one thread at a time.
+const STRETCH: usize = 16_384;
+const BATCH: usize = 256;
 
-/// Serialises as the array of `row` for each of `items`.
+/// The array of `row` for each of `items`. Only [`write_line`] can write it.
 pub struct Rows<Items, Row> {
     pub items: Items,
     pub row: Row,
@@ -17,7 +20,7 @@ pub struct Rows<Items, Row> {
 impl<Items, Iter, Row, Value> Serialize for Rows<Items, Row>
 where
     Items: Fn() -> Iter,
-    Iter: Iterator<Item: Send>,
+    Iter: Iterator<Item: Copy + Sync>,
     Row: Fn(Iter::Item) -> Value + Sync,
     Value: Serialize,
 {
@@ -28,9 +31,48 @@ where
             if stretch.is_empty() {
                 return array.end();
             }
-            let formatted: Vec<_> =
-                stretch.into_par_iter().with_min_len(256).map(|item| to_raw_value(&row(item))).collect();
-            formatted.into_iter().try_for_each(|json| array.serialize_element(&json.map_err(Error::custom)?))?;
+            let format = |batch: &[Iter::Item]| serde_json::to_vec(&Vec::from_iter(batch.iter().copied().map(row)));
+            for batch in stretch.par_chunks(BATCH).map(format).collect::<Vec<_>>() {
+                array.serialize_element(&Batch(batch.map_err(Error::custom)?))?;
+            }
+        }
+    }
+}
+
+/// Some rows, already formatted as an array of their own. serde_json's `RawValue` would parse them again to check them.
+struct Batch(Vec<u8>);
+
+impl Serialize for Batch {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+/// Compact JSON in which a [`Batch`], the only value made of bytes, loses its brackets and joins the array around it.
+struct JoinBatches;
+
+impl Formatter for JoinBatches {
+    fn write_byte_array<W: Write + ?Sized>(&mut self, out: &mut W, batch: &[u8]) -> io::Result<()> {
+        out.write_all(&batch[1..batch.len() - 1])
+    }
+}
+
+pub fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, JoinBatches))?;
+    out.write_all(b"\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_number_of_rows_make_one_flat_array() {
+        for count in [0, 1, BATCH, BATCH + 1, STRETCH, 2 * STRETCH + 3] {
+            let mut line = Vec::new();
+            write_line(&mut line, &Rows { items: || 0..count, row: |number| [number] }).unwrap();
+            let want = serde_json::to_string(&Vec::from_iter((0..count).map(|number| [number]))).unwrap() + "\n";
+            assert!(line == want.as_bytes(), "{count} rows");
         }
     }
 }
