@@ -66,7 +66,9 @@ impl ReportCommand {
             ids.settle(&mut run.id, run.fingerprint.as_ref());
             analysis.summary.run_id = run.id;
         }
-        self.emit(&reports, status, |out| self.write(out, &reports))
+        // The process is about to end, which frees a large run faster than taking it apart would.
+        let reports = reports.leak();
+        self.emit(reports, status, |out| self.write(out, reports))
     }
 
     /// With no run to show, an earlier output file is left as it is.

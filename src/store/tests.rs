@@ -132,6 +132,27 @@ fn a_store_of_format_1_opens_whole_and_keeps_its_waiting_runs_waiting() {
 }
 
 #[test]
+fn a_store_of_format_2_opens_whole_and_keeps_its_scraper_s_place() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(format!("{FIXTURES}/store-format-2.db"), folder.path().join("slotscope.db")).unwrap();
+    let check = |view: &View| {
+        let ids = line(view, 0);
+        assert_eq!(
+            (ids.len() as u64, view.suites()?),
+            (view.totals()?.runs, ["shop", "old", "app"].map(String::from).into())
+        );
+        for id in ids.into_iter().map(RunId) {
+            let run = Reader::default().read(&view.log(id)?.unwrap()[..], UNIX_EPOCH).unwrap().remove(0);
+            assert_eq!(view.summary(id)?, Some(analyze(&run).summary));
+        }
+        let [(_, scraper)] = &view.scrapers()?[..] else { panic!("the store had one scraper") };
+        assert_eq!(line(view, scraper.next), [0xc35c_087c_8604_8537]);
+        Ok(())
+    };
+    Store::open(Some(folder.path()), 1 << 20).unwrap().read(check).unwrap();
+}
+
+#[test]
 fn every_run_and_its_summary_read_back_as_they_were_stored() {
     let logs =
         crate::ingest::logs_in(FIXTURES.as_ref()).filter_map(|path| Reader::default().read_file(path.unwrap()).ok());
