@@ -1,6 +1,6 @@
 //! The renderers. They put the engine's facts into words, and write them in each format.
 //!
-//! Every sentence of a report is in `words`.
+//! What several formats share is worded once: sentences in `words`, and tables in `digest`.
 
 pub(crate) mod dashboards;
 mod digest;

@@ -1,4 +1,4 @@
-//! Log format 1: what slotscope's own logs add to a reportlog, each under a record's `slotscope` key.
+//! Log format 1: the records that slotscope adds to a reportlog, and what it adds under a record's `slotscope` key.
 //!
 //! Readers ignore keys and records that they do not know, so an optional one can be added without a new format.
 
@@ -270,6 +270,8 @@ struct Attempt {
     outcome: Outcome,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     unfinished: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    rescheduled: bool,
 }
 
 impl<'a> AttemptRecord<'a> {
@@ -286,6 +288,7 @@ impl<'a> AttemptRecord<'a> {
                 reported: Stored::from_model(&attempt.reported),
                 outcome: Stored::from_model(&attempt.outcome),
                 unfinished: attempt.unfinished,
+                rescheduled: attempt.rescheduled,
             },
             traits: run.tests.traits(attempt.test).map(Stored::from_model),
             used: Stored::from_model(&attempt.used()),
@@ -299,7 +302,8 @@ impl<'a> AttemptRecord<'a> {
 
     /// The attempt as it was written. Anyone can write a log, so its numbers have yet to be held to what is possible.
     pub fn take_attempt(&mut self, test: TestIndex) -> model::Attempt {
-        let (worker, Attempt { start, end, phases, reported, outcome, unfinished, .. }) = (self.worker(), self.attempt);
+        let (worker, Attempt { start, end, phases, reported, outcome, unfinished, rescheduled, .. }) =
+            (self.worker(), self.attempt);
         let usage =
             Usage { own: self.used.take().into_model(), fixtures: std::mem::take(&mut self.shared).into_model() };
         model::Attempt {
@@ -311,6 +315,7 @@ impl<'a> AttemptRecord<'a> {
             reported: reported.into_model(),
             outcome: outcome.into_model(),
             unfinished,
+            rescheduled,
             usage: (usage != Usage::default()).then(|| usage.into()),
         }
     }

@@ -128,6 +128,7 @@ impl Assembler {
         } else {
             let until = self.clock.observe(&lane.clock, report.times.stop).or(self.clock.latest);
             self.clock.close(&mut lane.clock, &open.span, index, attempt, until);
+            attempt.rescheduled = report.rescheduled;
             lane.worker.crashed |= report.worker_died;
             lane.current = None;
         }
@@ -223,10 +224,10 @@ impl Assembler {
     ) -> Result<(), Error> {
         Limit::ATTEMPTS.check(self.attempts.len() + 1)?;
         let (lane, index) = (&mut self.lanes[worker], self.attempts.next_key());
-        // The flaky plugin hides the call of an attempt that it is going to repeat.
+        // The flaky plugin hides the set-up or the call that failed, if it is going to repeat the attempt.
         if let Some(before) = lane.last.replace(index).map(|last| &mut self.attempts[last])
             && before.test == test
-            && before.reported.into_array() == [Some(Outcome::Passed), None, Some(Outcome::Passed)]
+            && matches!(before.reported.into_array(), [None | Some(Outcome::Passed), None, Some(Outcome::Passed)])
         {
             before.outcome = before.outcome.max(Outcome::Rerun);
         }

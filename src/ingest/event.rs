@@ -42,6 +42,8 @@ pub struct TestReport<'a> {
     pub phase: Option<Phase>,
     /// The crash took the whole xdist worker, not just a forked child.
     pub worker_died: bool,
+    /// The crashed test will be run again.
+    pub rescheduled: bool,
     pub outcome: Outcome,
     pub times: Times,
     /// The test's place in the collection, under xdist.
@@ -188,6 +190,7 @@ fn report<'a, 'b>(members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) ->
         worker: own_worker.map(&keep).or_else(|| worker_of_node(members[Key::Node])),
         phase,
         worker_died,
+        rescheduled: phase.is_none() && members[Key::Outcome] == b"\"rerun\"",
         outcome,
         times: Times::parse([members[Key::Start], members[Key::Stop], members[Key::Duration]]),
         place: digits(members[Key::ItemIndex]),

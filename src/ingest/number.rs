@@ -64,6 +64,7 @@ fn plain_decimal(json: &[u8]) -> Option<Nanos> {
         Some((eight, beyond @ [ninth, ..])) if beyond.iter().all(u8::is_ascii_digit) => {
             last_digits(eight, 8)? * 10 + i64::from(ninth - b'0')
         }
+        // This takes the last eight bytes of the whole number, so a shorter one is left to the float parser.
         _ if (1..=8).contains(&fraction.len()) => {
             last_digits(json.last_chunk()?, fraction.len())? * SCALE[fraction.len()]
         }

@@ -69,7 +69,7 @@ pub struct Attempt {
     pub test: TestIndex,
     /// Its worker.
     pub worker: WorkerIndex,
-    /// When its first phase started, in a run that has usable times.
+    /// When its first phase started, in a run that has usable times. [`Timestamp::nanos`] gives it as a number.
     pub start: Option<Timestamp>,
     /// How long it held its slot. Never negative.
     pub length: Nanos,
@@ -81,6 +81,8 @@ pub struct Attempt {
     pub outcome: Outcome,
     /// The log never saw it end, so `length` is the least that it can be.
     pub unfinished: bool,
+    /// It crashed, and pytest-rerunfailures put its test back in the queue.
+    pub rescheduled: bool,
     /// What the recorder measured. It is boxed, so that the attempts of a plain log stay small.
     pub usage: Option<Box<Usage>>,
 }

@@ -85,10 +85,6 @@ impl Session {
         self.session_start.is_some()
     }
 
-    pub(crate) fn runs_each_test_on_each_worker(&self) -> bool {
-        self.dist == Some(Distribution::Each)
-    }
-
     /// These facts, with gaps filled from `other`.
     pub(crate) fn or(self, other: Self) -> Self {
         Self {

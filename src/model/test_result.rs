@@ -80,20 +80,14 @@ impl<'a> TestResult<'a> {
         self.attempts.iter().map(move |&index| &self.run.attempts[index])
     }
 
-    /// The attempts that pytest's verdict rests on: the last on each worker under `--dist each`, and otherwise the last.
-    fn last_tries(self) -> impl Iterator<Item = &'a Attempt> {
-        // pytest-rerunfailures can run a test again after a crash too, on another worker.
-        let was_repeated_after_a_crash = move |attempt: &Attempt| {
-            attempt.outcome == Outcome::Crashed
-                && !self.run.session.runs_each_test_on_each_worker()
-                && self.attempts().last().is_some_and(|last| !std::ptr::eq(last, attempt))
-        };
-        self.attempts().filter(move |attempt| attempt.outcome != Outcome::Rerun && !was_repeated_after_a_crash(attempt))
-    }
-
     /// How it ended. It is [`Outcome::Rerun`] only if the log stops before the test was tried again.
+    ///
+    /// A test has several last tries under `--dist each` or `--keep-duplicates`. Then the worst trouble in any of them
+    /// counts, and without trouble a pass counts for more than a skip.
     pub fn outcome(self) -> Outcome {
-        self.last_tries().map(|attempt| attempt.outcome).max().unwrap_or(Outcome::Rerun)
+        let last_tries = self.attempts().filter(|attempt| attempt.outcome != Outcome::Rerun && !attempt.rescheduled);
+        let outcomes = last_tries.map(|attempt| attempt.outcome);
+        outcomes.clone().max().filter(|worst| worst.is_trouble()).or(outcomes.min()).unwrap_or(Outcome::Rerun)
     }
 
     /// Whether it failed, and then passed when it was run again.
@@ -101,7 +95,8 @@ impl<'a> TestResult<'a> {
         self.outcome() == Outcome::Passed && self.attempts().any(|attempt| attempt.outcome.is_trouble())
     }
 
-    /// The slot time of all its attempts, less the shared fixtures that were recorded in them.
+    /// The slot time of all its attempts, less the shared fixtures that were recorded in them. A plain log records none,
+    /// so there a test also bears the fixtures that it happened to set up or tear down.
     pub fn own_cost(self) -> Nanos {
         let own = |attempt: &Attempt| {
             attempt.fixtures().iter().fold(attempt.length, |left, cost| (left - cost.used.wall).max(0))

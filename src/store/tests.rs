@@ -6,7 +6,7 @@ use super::runs::Totals;
 use super::*;
 use crate::engine::analyze;
 use crate::ingest::{Reader, compact};
-use crate::model::{Incomplete, Run, RunId, Summary};
+use crate::model::{Incomplete, Outcome, Run, RunId, Summary};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
@@ -157,7 +157,8 @@ fn every_run_and_its_summary_read_back_as_they_were_stored() {
     let logs =
         crate::ingest::logs_in(FIXTURES.as_ref()).filter_map(|path| Reader::default().read_file(path.unwrap()).ok());
     let store = Store::open(None, 1 << 20).unwrap();
-    for run in logs.flatten() {
+    for mut run in logs.flatten() {
+        run.attempts.iter_mut().for_each(|attempt| attempt.rescheduled = attempt.outcome == Outcome::Crashed);
         let summary = analyze(&run).summary;
         store.write(|edit| edit.put(&summary, &compact(&run)?)).unwrap();
         let (stored, log) = store.read(|view| Ok((view.summary(run.id)?, view.log(run.id)?.unwrap()))).unwrap();

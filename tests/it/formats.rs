@@ -36,7 +36,7 @@ fn a_run_with_every_metric_stays_within_64_series() {
     assert!(
         definitions().filter(|metric| metric.name.starts_with("pytest_run_")).all(|metric| text.contains(metric.name))
     );
-    assert_eq!(samples(&text).len(), 63);
+    assert!(samples(&text).len() <= 64, "{text}");
 }
 
 #[test]

@@ -60,6 +60,36 @@ fn a_crash_or_a_hang_is_the_outcome_of_its_test() {
 }
 
 #[test]
+fn a_crash_is_forgiven_only_if_its_test_was_put_back_in_the_queue() {
+    // The second attempt could as well be another worker's under `--dist each`; only the crash's own report tells.
+    for (logged, want) in [("rerun", (Outcome::Passed, true)), ("failed", (Outcome::Crashed, false))] {
+        let mut crash = report("t", "", "???", 1.0, 1.0);
+        (crash["outcome"], crash["node"]) = (logged.into(), "<WorkerController gw0>".into());
+        let run = read(session(
+            [report("t", "gw0", "setup", 0.0, 0.5), crash].into_iter().chain(attempt("t", "gw1", 2.0, 3.0)),
+        ));
+        let results = run.results();
+        assert_eq!(results.get("t").map(|result| (result.outcome(), result.is_flaky())), Some(want));
+    }
+}
+
+#[test]
+fn of_one_test_on_several_workers_a_failure_counts_most_and_a_skip_least() {
+    for (other, want) in [("skipped", Outcome::Passed), ("failed", Outcome::Failed)] {
+        let mut second = attempt("t", "gw1", 0.0, 1.0);
+        second[1]["outcome"] = other.into();
+        let run = read(session([attempt("t", "gw0", 0.0, 1.0), second].concat()));
+        assert_eq!(run.results().get("t").unwrap().outcome(), want);
+    }
+}
+
+#[test]
+fn a_set_up_that_the_flaky_plugin_hid_is_a_rerun() {
+    let run = read(session([report("t", "", "teardown", 0.0, 0.5)].into_iter().chain(attempt("t", "", 1.0, 2.0))));
+    assert!(run.results().get("t").unwrap().is_flaky());
+}
+
+#[test]
 fn own_cost_leaves_out_shared_fixtures() {
     let run = read(include_bytes!("../fixtures/recorded.jsonl"));
     let results = run.results();

@@ -112,7 +112,9 @@ pub fn causes(schedule: &Schedule, slot_count: u32, windows: &[Window]) -> Vec<C
         let overlapping = windows[first..].iter().take_while(|window| window.start < stretch.to);
         overlapping.zip(&mut tallies[first..]).for_each(|(window, tally)| tally.add(window, &stretch));
     }
-    windows.iter().zip(tallies).map(|(&window, tally)| tally.into_cause(schedule, slot_count, window)).collect()
+    let longest_queue = LongestQueue::of(schedule);
+    let cause = |(&window, tally): (_, Tally)| tally.into_cause(schedule, slot_count, window, &longest_queue);
+    windows.iter().zip(tallies).map(cause).collect()
 }
 
 fn killed_its_worker(schedule: &Schedule, attempt: AttemptIndex) -> bool {
@@ -134,10 +136,10 @@ fn slots(schedule: &Schedule, slot_count: u32) -> Vec<Slot> {
     let mut slots: Vec<Slot> = Vec::new();
     for (worker, lane) in lanes {
         let needs_a_vacancy = is_replacement(worker) || count(slots.len()) >= slot_count;
-        let vacant = slots.iter_mut().filter(|slot| needs_a_vacancy && died_at(slot).is_some());
-        match vacant.min_by_key(|slot| died_at(slot)) {
-            Some(slot) => slot.attempts.extend(lane),
-            None => slots.push(Slot { first_worker: worker, attempts: lane.clone() }),
+        let vacancy = slots.iter_mut().filter(|slot| died_at(slot).is_some()).min_by_key(|slot| died_at(slot));
+        match vacancy {
+            Some(slot) if needs_a_vacancy => slot.attempts.extend(lane),
+            _ => slots.push(Slot { first_worker: worker, attempts: lane.clone() }),
         }
     }
     slots
@@ -191,7 +193,7 @@ impl Tally {
         }
     }
 
-    fn into_cause(mut self, schedule: &Schedule, slot_count: u32, window: Window) -> Cause {
+    fn into_cause(mut self, schedule: &Schedule, slot_count: u32, window: Window, queue: &LongestQueue) -> Cause {
         let run = schedule.run;
         let slot_time = i128::from(window.length()) * i128::from(slot_count);
         let is_stall = window.least_active == 0 && window.idle * 10 >= slot_time * STALLED_TENTHS;
@@ -199,7 +201,7 @@ impl Tally {
         let reason = match largest.and_then(|share| share.why) {
             // Tests that overlap in one process have no workers to blame.
             _ if slot_count > 1 && run.is_serial() => Reason::Unknown,
-            Some(Idleness::OutOfWork) => stranded(schedule, &window).unwrap_or(Reason::Unknown),
+            Some(Idleness::OutOfWork) => queue.stranded(schedule, &window).unwrap_or(Reason::Unknown),
             Some(Idleness::Because(Reason::Unknown)) if is_stall => Reason::Stalled,
             Some(Idleness::Because(reason)) => reason,
             None => Reason::Unknown,
@@ -209,16 +211,33 @@ impl Tally {
     }
 }
 
-/// Blames the worker that kept the queue from emptying longest, and the longest test that it ran meanwhile.
-fn stranded(schedule: &Schedule, window: &Window) -> Option<Reason> {
-    let start = |&attempt: &AttemptIndex| schedule.interval(attempt).start;
-    let lane = schedule.lanes.iter().max_by_key(|lane| lane.last().map(start))?;
-    let started = lane.partition_point(|attempt| start(attempt) <= window.start);
-    let during = lane[started.saturating_sub(1)..].iter().take_while(|attempt| start(attempt) < window.end);
-    let overlap =
-        |attempt: &&AttemptIndex| schedule.interval(**attempt).end.min(window.end) - start(attempt).max(window.start);
-    let running = *during.max_by_key(overlap)?;
-    (started < lane.len()).then_some(Reason::Stranded { running, held: count(lane.len() - started) })
+/// The worker that was the last to start an attempt, and so kept the queue from emptying longest.
+struct LongestQueue<'a> {
+    lane: &'a [AttemptIndex],
+    /// Where in the lane each test begins. A test's reruns follow it at once.
+    first_tries: Vec<usize>,
+}
+
+impl<'a> LongestQueue<'a> {
+    fn of(schedule: &'a Schedule) -> Self {
+        let last_start = |lane: &&Vec<AttemptIndex>| lane.last().map(|&last| schedule.interval(last).start);
+        let lane = schedule.lanes.iter().max_by_key(last_start).map_or(&[][..], Vec::as_slice);
+        let test = |at: usize| schedule.run.attempts[lane[at]].test;
+        Self { lane, first_tries: (0..lane.len()).filter(|&at| at == 0 || test(at) != test(at - 1)).collect() }
+    }
+
+    /// Blames the longest test that the worker ran during a window, if it still held others.
+    fn stranded(&self, schedule: &Schedule, window: &Window) -> Option<Reason> {
+        let start = |&attempt: &AttemptIndex| schedule.interval(attempt).start;
+        let started = self.lane.partition_point(|attempt| start(attempt) <= window.start);
+        let during = self.lane[started.saturating_sub(1)..].iter().take_while(|attempt| start(attempt) < window.end);
+        let overlap = |attempt: &&AttemptIndex| {
+            schedule.interval(**attempt).end.min(window.end) - start(attempt).max(window.start)
+        };
+        let running = *during.max_by_key(overlap)?;
+        let held = self.first_tries.len() - self.first_tries.partition_point(|&at| at < started);
+        (held > 0).then_some(Reason::Stranded { running, held: count(held) })
+    }
 }
 
 #[cfg(test)]
@@ -241,6 +260,14 @@ mod tests {
         assert_eq!(first_cause(&stalled), (Reason::Stalled, vec![0, 1]));
         let stranded = run_of(&[("a", 0, 0.0, 3.0), ("b", 1, 0.0, 1.0), ("c", 0, 3.0, 4.0)]);
         assert_eq!(first_cause(&stranded), (Reason::Stranded { running: AttemptIndex(0), held: 1 }, vec![1]));
+        let with_reruns = run_of(&[
+            ("a", 0, 0.0, 3.0),
+            ("b", 1, 0.0, 1.0),
+            ("a", 0, 3.0, 4.0),
+            ("c", 0, 4.0, 5.0),
+            ("c", 0, 5.0, 6.0),
+        ]);
+        assert_eq!(first_cause(&with_reruns).0, Reason::Stranded { running: AttemptIndex(0), held: 1 });
     }
 
     #[test]

@@ -75,6 +75,7 @@ fn sorted(times: impl Iterator<Item = Nanos>) -> Vec<Nanos> {
 }
 
 fn repeated_starts(run: &Run, origin: Nanos) -> Vec<Nanos> {
+    // Every test has an attempt, so equal counts mean that none has two.
     if run.attempts.len() <= run.tests.len() {
         return Vec::new();
     }

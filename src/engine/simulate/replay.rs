@@ -39,7 +39,7 @@ impl Conditions {
         let by_cores = self.cores / (computing * (1.0 + self.controller_load));
         // The controller is one thread, so however many cores there are, it cannot use more than one.
         let by_controller = 1.0 / (computing * self.controller_load);
-        // Nor can a worker.
+        // Nor can a worker. With no workers or no load, a limit above is infinite, and so does not hold.
         by_cores.min(by_controller).min(1.0)
     }
 }
@@ -90,6 +90,7 @@ pub fn replay(workload: &Workload, jobs: &[Job], on: Conditions, mut played: imp
     let mut jitter = || random.as_mut().map_or(1.0, |random| 1.0 + JITTER * (2.0 * random.f64() - 1.0));
     // The first is ordered by CPU time served, and the second by the clock.
     let (mut computing, mut waiting) = (Agenda::default(), Agenda::default());
+    // `served` is the CPU time that a job would have had by now, if it had been computing from the start.
     let (mut now, mut served, mut end) = (0.0, 0.0, 0.0);
     let mut free: Vec<_> = (0..queues.len()).rev().collect();
     loop {
