@@ -48,6 +48,7 @@ class Recorder:
         self.log: Log | None = None
         self.sampler: Sampler | None = None
         self.counters: Counters | None = None
+        self.is_finishing = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -81,11 +82,12 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, object, None]:
-        is_forked_child = Real.process_id() != self.process
+        # A child that a test forked can get here too, and must leave the log alone.
+        self.is_finishing = Real.process_id() == self.process
         if hasattr(self.config, "workeroutput"):
             self.config.workeroutput["slotscope_trouble"] = self.trouble.first
         yield
-        if is_forked_child:
+        if not self.is_finishing:
             return
         self.stop_measuring()
         if not hasattr(self.config, "workerinput"):
@@ -136,7 +138,10 @@ class Recorder:
 
     def correct_exit_status(self, exit_status: int) -> None:
         """pytest can still fail after its session. The log does not wait for that, since it may also hang."""
-        if self.log and self.log.exit_status is not None:
+        if self.log and self.is_finishing:
+            # Under pytest 7, an error in another plugin's session finish skips the second half of ours.
+            if self.log.exit_status is None:
+                self.stop_measuring()
             with self.trouble:
                 self.log.end_session(exit_status)
 
