@@ -1,7 +1,7 @@
 //! Everything that the engine has to say about a run, and about a build.
 
 use super::explain::{Account, Diagnosis, Part};
-use super::measure::{Analysis, analyze};
+use super::measure::{Analysis, analyze_from};
 use super::schedule::Schedule;
 use super::simulate::Advice;
 use crate::model::{Build, Figures, Run};
@@ -25,8 +25,9 @@ impl Report {
 
     /// Analyses and diagnoses a run. `out_of` is the number of runs being reported, which share the time for advice.
     pub fn new(run: Run, out_of: usize) -> Self {
-        let analysis = analyze(&run);
-        let schedule = analysis.origin.map(|origin| Schedule::new(&run, origin));
+        let origin = run.origin();
+        let (analysis, schedule) =
+            rayon::join(|| analyze_from(&run, origin), || origin.map(|origin| Schedule::new(&run, origin)));
         let (diagnosis, advice) = rayon::join(
             || Diagnosis::of(&run, &analysis, schedule.as_ref()),
             || Advice::of(&run, &analysis.summary.figures, schedule.as_ref(), Self::ADVICE_BUDGET / out_of.max(1)),

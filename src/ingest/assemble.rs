@@ -43,6 +43,7 @@ pub struct Assembler {
     clock: Clock,
     lanes: TiVec<WorkerIndex, Lane>,
     lane_of: HashMap<Vec<u8>, WorkerIndex>,
+    last_worker: WorkerIndex,
     attempts: TiVec<AttemptIndex, Attempt>,
     /// Open attempts that their worker has moved on from, by worker and test: concurrent ones, or ones that lost a report.
     parked: HashMap<(WorkerIndex, TestIndex), Open>,
@@ -66,9 +67,16 @@ impl Assembler {
     /// The number of the worker with this id. The pytest process itself has the empty id.
     #[inline]
     pub fn worker(&mut self, id: &[u8]) -> Result<WorkerIndex, Error> {
-        if let Some(&lane) = self.lane_of.get(id) {
-            return Ok(lane);
+        // Under xdist, a worker's reports mostly come a few in a row, and comparing an id is cheaper than hashing it.
+        let is_last = |lane: &Lane| lane.worker.id.as_deref().unwrap_or_default().bytes().eq(id.iter().copied());
+        if !self.lanes.get(self.last_worker).is_some_and(is_last) {
+            self.last_worker = self.lane_of.get(id).copied().map_or_else(|| self.add_worker(id), Ok)?;
         }
+        Ok(self.last_worker)
+    }
+
+    #[cold]
+    fn add_worker(&mut self, id: &[u8]) -> Result<WorkerIndex, Error> {
         Limit::WORKER_ID.check(id.len())?;
         Limit::WORKERS.check(self.lanes.len() + 1)?;
         let worker = Worker { id: (!id.is_empty()).then(|| text(id).into()), crashed: false };

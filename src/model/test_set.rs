@@ -53,6 +53,7 @@ fn whole_hash(half: u32) -> u64 {
 
 impl Tests {
     /// The test with this id, which is added if it is new. All ids together must stay under 4 GiB.
+    #[inline]
     pub fn add(&mut self, id: &str) -> TestIndex {
         let half_hash = self.half_hash(id);
         self.find_hashed(id, half_hash).unwrap_or_else(|| {

@@ -34,9 +34,13 @@ pub struct Analysis {
 
 /// Measures a run, under its own [`Options`](crate::model::Options).
 pub fn analyze(run: &Run) -> Analysis {
+    analyze_from(run, run.origin())
+}
+
+/// The same, for a caller that has the run's origin already.
+pub(super) fn analyze_from(run: &Run, origin: Option<Nanos>) -> Analysis {
     let started = count(run.tests.len());
     let collected = run.options.collected.or(run.session.selected).unwrap_or(0).max(started);
-    let origin = run.origin();
     let timeline = origin.map_or_else(Timeline::default, |origin| Timeline::new(run, origin, collected));
     let sweep = || {
         let peak = timeline.points().map(|point| point.active).max().unwrap_or(0);
