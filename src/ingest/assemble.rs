@@ -88,8 +88,9 @@ impl Assembler {
     #[inline]
     fn test(&mut self, id: &str) -> Result<TestIndex, Error> {
         Limit::TEST_ID.check(id.len())?;
+        let test = self.tests.add(id);
         Limit::TEST_IDS.check(self.tests.text_len())?;
-        Ok(self.tests.add(id))
+        Ok(test)
     }
 
     pub fn announce(&mut self, nodeid: &[u8], at: Nanos) -> Result<(), Error> {
