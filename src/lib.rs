@@ -28,6 +28,7 @@ mod push;
 mod sampler;
 mod server;
 mod store;
+mod sync;
 
 /// Measures, diagnoses, judges and simulates a [`Run`](model::Run), without a file, a clock or the network.
 ///

@@ -17,4 +17,4 @@ pub(crate) mod words;
 
 pub use words::{Explanation, FindingText, VerdictText, explain};
 
-pub use crate::engine::{BuildReport, Report};
+pub use crate::engine::Report;

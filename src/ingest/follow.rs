@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use file_id::{FileId, get_file_id};
@@ -16,6 +16,7 @@ use super::sessions::Sessions;
 use super::unpack::Paused;
 use super::{Error, Reader, decode};
 use crate::model::{Nanos, Progress, Run, RunId};
+use crate::sync::lock;
 
 /// How many of the last bytes are checked.
 const ANCHOR: usize = 32 << 10;
@@ -217,7 +218,7 @@ impl Source {
 
 impl SharedSource {
     fn lock(&self) -> MutexGuard<'_, Source> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Lets threads that finish their work in any order hand it in, in order.
 
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex};
+
+use crate::sync::lock;
 
 pub struct Turns<T> {
     state: Mutex<State<T>>,
@@ -47,7 +49,7 @@ impl<T> Ticket<'_, T> {
 impl<T> Drop for Ticket<'_, T> {
     fn drop(&mut self) {
         if !self.is_used {
-            self.turns.state.lock().unwrap_or_else(PoisonError::into_inner).next = None;
+            lock(&self.turns.state).next = None;
         }
         self.turns.changed.notify_all();
     }

@@ -42,7 +42,7 @@ pub(crate) use statistics::median;
 pub use summary::{Fullness, Summary};
 pub use test_result::{TestResult, TestResults};
 pub use test_set::{Tests, Traits};
-pub(crate) use time::{DAY, HORIZON, SECOND, WEEK, since_epoch};
+pub(crate) use time::{DAY, HORIZON, SECOND, WEEK, now, since_epoch};
 pub use time::{Nanos, Timestamp, nanos, seconds};
 pub use usage::{Counters, FixtureCost, Scope, TimeSplit, Usage};
 pub(crate) use usage::{fixture_family, fixture_function};

@@ -80,7 +80,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// Whether the slotscope plugin recorded this session.
+    /// Whether these facts come from the slotscope plugin, and not from a plain reportlog.
     pub fn is_recorded(&self) -> bool {
         self.session_start.is_some()
     }

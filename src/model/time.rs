@@ -42,3 +42,8 @@ pub fn nanos(seconds: f64) -> Nanos {
 pub(crate) fn since_epoch(time: SystemTime) -> Nanos {
     time.duration_since(UNIX_EPOCH).map_or(0, |age| Nanos::try_from(age.as_nanos()).unwrap_or(Nanos::MAX))
 }
+
+/// The wall clock, in seconds since the Unix epoch.
+pub(crate) fn now() -> f64 {
+    seconds(since_epoch(SystemTime::now()))
+}

@@ -3,10 +3,9 @@
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use crate::format::log::Record;
-use crate::model::{seconds, since_epoch};
+use crate::model::now;
 
 pub struct Log {
     /// The plugin's own open file, with its lock.
@@ -37,7 +36,6 @@ impl Log {
     fn note(&mut self, record: fn(f64) -> Record<'static>) {
         // One write, so that it cannot fall within a line of the plugin's. On a full disk the plugin warns.
         let mut line = Vec::new();
-        let _ =
-            record(seconds(since_epoch(SystemTime::now()))).write(&mut line).and_then(|()| self.file.write_all(&line));
+        let _ = record(now()).write(&mut line).and_then(|()| self.file.write_all(&line));
     }
 }

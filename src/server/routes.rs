@@ -14,8 +14,9 @@ use tower_http::compression::CompressionLayer;
 use super::access::{self, Need};
 use super::connection::{Admission, MAX_CONNECTIONS};
 use super::reply::{Refusal, blocking};
-use super::state::{State, lock};
+use super::state::State;
 use super::{amend, history, scrape, upload};
+use crate::sync::lock;
 
 /// How a handler gets the server's state.
 pub type Shared = extract::State<Arc<State>>;

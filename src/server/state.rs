@@ -1,6 +1,6 @@
 //! What the parts of the server share.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use tokio::sync::{Semaphore, watch};
@@ -11,6 +11,7 @@ use super::scrape::Scrapers;
 use crate::metrics::{Health, Live};
 use crate::model::Progress;
 use crate::store::{self, Edit, Store, View};
+use crate::sync::lock;
 
 /// The most uploads that may be in progress.
 pub const MAX_UPLOADS: usize = 64;
@@ -47,11 +48,6 @@ pub struct State {
     /// Scrapes have room of their own, so that pages which nobody reads cannot crowd them out.
     pub unsent_scrapes: Outbox,
     pub unsent_pages: Outbox,
-}
-
-/// A panic in one request must not take the server down with it; the store rolls back on its own.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl State {

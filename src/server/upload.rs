@@ -16,11 +16,12 @@ use tokio::sync::SemaphorePermit;
 use super::keep::{Change, Corrections, keep};
 use super::reply::{Refusal, blocking};
 use super::routes::Shared;
-use super::state::{MAX_UPLOADS, State, lock};
+use super::state::{MAX_UPLOADS, State};
 use crate::export::text::printable;
 use crate::format::api::{Uploaded, UploadedRun};
 use crate::ingest::{self, Load, Reader};
 use crate::model::{Labels, Options};
+use crate::sync::lock;
 
 const MAX_LINE: u64 = 32 << 20;
 /// An upload is large once it holds this many bytes, which 20,000 tests of a plain log stay under.

@@ -10,15 +10,14 @@ mod schema;
 use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
+use std::sync::Mutex;
 
 use file_id::{FileId, get_file_id};
 pub use published::{Grouping, Place};
 pub use runs::{Cursor, Page};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
-use crate::model::{seconds, since_epoch};
+use crate::sync::lock;
 
 const READERS: usize = 4;
 
@@ -85,15 +84,6 @@ impl<'a> Deref for Edit<'a> {
     fn deref(&self) -> &View<'a> {
         &self.0
     }
-}
-
-fn now() -> f64 {
-    seconds(since_epoch(SystemTime::now()))
-}
-
-/// A panic rolls its transaction back, and so leaves the connection fit for use.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Store {

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use rusqlite::{Params, Row, params};
 
-use super::{Edit, Error, RowId, View, now};
+use super::{Edit, Error, RowId, View};
 use crate::format::store::Scraper;
-use crate::model::{WEEK, seconds};
+use crate::model::{WEEK, now, seconds};
 
 /// A number in the line. None is used twice.
 pub type Place = i64;

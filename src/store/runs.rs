@@ -2,9 +2,10 @@
 
 use rusqlite::{OptionalExtension, Row, params};
 
-use super::{Edit, Error, RowId, View, lock, now};
+use super::{Edit, Error, RowId, View};
 use crate::format::{Stored, store};
-use crate::model::{DAY, RunId, Summary, seconds};
+use crate::model::{DAY, RunId, Summary, now, seconds};
+use crate::sync::lock;
 
 /// A place in the list of runs, newest first.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,7 +6,7 @@ use super::runs::Totals;
 use super::*;
 use crate::engine::analyze;
 use crate::ingest::{Reader, compact};
-use crate::model::{Incomplete, Outcome, Run, RunId, Summary};
+use crate::model::{Incomplete, Outcome, Run, RunId, Summary, now};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 

@@ -136,10 +136,11 @@ fn slots(schedule: &Schedule, slot_count: u32) -> Vec<Slot> {
     let mut slots: Vec<Slot> = Vec::new();
     for (worker, lane) in lanes {
         let needs_a_vacancy = is_replacement(worker) || count(slots.len()) >= slot_count;
-        let vacancy = slots.iter_mut().filter(|slot| died_at(slot).is_some()).min_by_key(|slot| died_at(slot));
-        match vacancy {
-            Some(slot) if needs_a_vacancy => slot.attempts.extend(lane),
-            _ => slots.push(Slot { first_worker: worker, attempts: lane.clone() }),
+        let vacant = slots.iter_mut().filter(|slot| died_at(slot).is_some());
+        if needs_a_vacancy && let Some(slot) = vacant.min_by_key(|slot| died_at(slot)) {
+            slot.attempts.extend(lane);
+        } else {
+            slots.push(Slot { first_worker: worker, attempts: lane.clone() });
         }
     }
     slots

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use foldhash::HashMap;
 
 use super::workload::{Job, Unit};
 use crate::model::Dist;
@@ -102,7 +101,7 @@ impl Scheduler {
 
 /// The jobs of each unit, largest unit first, and otherwise in the order of their first jobs.
 fn units(dist: Dist, jobs: &[Job]) -> Vec<Vec<u32>> {
-    let mut shared: IndexMap<Unit, Vec<u32>, RandomState> = IndexMap::default();
+    let mut shared: HashMap<Unit, Vec<u32>> = HashMap::default();
     let mut units = Vec::new();
     for (job, number) in jobs.iter().zip(0..) {
         match job.unit(dist) {

@@ -18,8 +18,7 @@ pub(crate) use summary::RunList;
 use summary::SummaryKeys;
 
 use super::words::findings;
-use super::{BuildReport, Report};
-use crate::engine::{Cause, Point};
+use crate::engine::{BuildReport, Cause, Point, Report};
 use crate::model::{Attempt, AttemptIndex, Counters, Nanos, Run, seconds};
 
 #[derive(Serialize)]

@@ -8,7 +8,8 @@ use axum::http::Version;
 use axum::http::request::Parts;
 
 use super::progress::Receipt;
-use crate::server::state::{State, lock};
+use crate::server::state::State;
+use crate::sync::lock;
 
 /// Prometheus, vmagent and the OpenTelemetry Collector send this, and a person's `curl` does not.
 const SCRAPER_HEADER: &str = "x-prometheus-scrape-timeout-seconds";

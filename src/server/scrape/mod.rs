@@ -9,7 +9,7 @@ mod progress;
 mod scrapers;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::Query;
@@ -23,10 +23,11 @@ use serde::Deserialize;
 
 use super::reply::{Refusal, blocking};
 use super::routes::Shared;
-use super::state::{State, lock};
+use super::state::State;
 use crate::export::prometheus;
 use crate::metrics::{HEALTH, Health, LIVE, Series};
-use crate::model::{seconds, since_epoch};
+use crate::model::now;
+use crate::sync::lock;
 
 #[derive(Deserialize)]
 pub struct Parameters {
@@ -53,10 +54,6 @@ pub async fn answer(
         Ok(response)
     })
     .await
-}
-
-fn now() -> f64 {
-    seconds(since_epoch(SystemTime::now()))
 }
 
 /// If the store fails, the server's own health still goes out, since that is what raises the alarm.

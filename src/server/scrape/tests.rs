@@ -6,7 +6,7 @@ use super::*;
 use crate::engine::analyze;
 use crate::ingest::Reader;
 use crate::metrics::Identity;
-use crate::model::{DAY, RunId, Summary};
+use crate::model::{DAY, RunId, Summary, seconds};
 use crate::server::Config;
 use crate::store::Store;
 

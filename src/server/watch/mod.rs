@@ -11,10 +11,11 @@ use std::time::{Duration, SystemTime};
 use writers::Writer;
 
 use super::keep::{Change, Corrections, keep};
-use super::state::{InProgress, State, lock};
+use super::state::{InProgress, State};
 use crate::export::text::printable;
 use crate::ingest::Follower;
 use crate::model::{Run, nanos, since_epoch};
+use crate::sync::lock;
 
 /// Busy files are polled this often: in a loop of runs, a finished log lasts only until the next pytest has started.
 const POLL: Duration = Duration::from_millis(50);
