@@ -94,10 +94,14 @@ mirror! {
         is_balanced: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         collected_files: Option<Vec<CollectedFile>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        collecting: Option<Nanos>,
         workers: Option<u32>,
         dist: Option<Distribution>,
         asyncio_limit: Option<u32>,
         cpus: Option<u32>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cpu_quota: Option<f64>,
         controller_cpu: Option<Nanos>,
         function_fixtures: Option<Vec<FunctionFixtureTally>>,
     }
@@ -173,9 +177,23 @@ pub struct FixtureReadings {
 }
 
 impl FixtureReadings {
-    pub fn into_cost(self) -> model::FixtureCost {
-        let used = self.after.into_model().minus(self.before.into_model());
-        model::FixtureCost { name: self.name, scope: self.scope.into_model(), phase: self.phase.into_model(), used }
+    /// The costs of one phase's fixtures, which come in the order that they ended. One that was set up within another's
+    /// set-up is taken off that.
+    pub fn into_costs(all: Vec<Self>) -> impl Iterator<Item = model::FixtureCost> {
+        struct Ended {
+            began: Nanos,
+            used: model::Counters,
+        }
+
+        let mut outermost: Vec<Ended> = Vec::new();
+        all.into_iter().map(move |Self { name, scope, phase, before, after }| {
+            let before = before.into_model();
+            let whole = after.into_model().minus(before);
+            let within = std::iter::from_fn(|| outermost.pop_if(|other| other.began > before.wall));
+            let used = within.fold(whole, |left, inner| left.minus(inner.used));
+            outermost.push(Ended { began: before.wall, used: whole });
+            model::FixtureCost { name, scope: scope.into_model(), phase: phase.into_model(), used }
+        })
     }
 }
 
@@ -216,6 +234,24 @@ impl Stored for Counters {
             sampled_idle: idle.unwrap_or(0),
             sampled_cpu: cpu.unwrap_or(0),
         }
+    }
+}
+
+/// Microseconds on a CPU, in the run queue and waiting.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Pause(u64, Option<u64>, u64);
+
+impl Stored for Pause {
+    type Model = model::TimeSplit;
+
+    fn from_model(model: &Self::Model) -> Self {
+        let micros = |seconds: f64| (seconds * 1e6).round() as u64;
+        Self(micros(model.cpu), model.runqueue.map(micros), micros(model.wait))
+    }
+
+    fn into_model(self) -> Self::Model {
+        let seconds = |micros: u64| (micros as f64 / 1e6).min(model::seconds(model::WEEK));
+        model::TimeSplit { cpu: seconds(self.0), runqueue: self.1.map(seconds), wait: seconds(self.2) }
     }
 }
 
@@ -277,6 +313,8 @@ pub struct AttemptRecord<'a> {
     pub traits: Option<Traits>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     used: Option<Counters>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pause: Option<Pause>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     shared: Vec<FixtureCost>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -318,6 +356,7 @@ impl<'a> AttemptRecord<'a> {
             },
             traits: run.tests.traits(attempt.test).map(Stored::from_model),
             used: Stored::from_model(&attempt.used()),
+            pause: Stored::from_model(&attempt.pause()),
             shared: attempt.fixtures().iter().map(Stored::from_model).collect(),
             functions: attempt.function_fixtures().iter().map(Stored::from_model).collect(),
             disturbed: attempt.usage.as_ref().is_some_and(|usage| usage.is_disturbed),
@@ -336,6 +375,7 @@ impl<'a> AttemptRecord<'a> {
             own: self.used.take().into_model(),
             fixtures: std::mem::take(&mut self.shared).into_model(),
             function_fixtures: std::mem::take(&mut self.functions).into_model(),
+            pause: self.pause.into_model(),
             is_disturbed: self.disturbed,
         };
         model::Attempt {

@@ -11,7 +11,7 @@ use super::event::{TestReport, Times};
 use super::members::text;
 use super::{Error, Limit};
 use crate::format::Stored;
-use crate::format::log::{AttemptRecord, FixtureReadings, Recorded};
+use crate::format::log::{AttemptRecord, FixtureReadings, Pause, Recorded};
 use crate::model::{
     Attempt, AttemptIndex, Counters, FunctionFixtureCost, Nanos, Outcome, Phase, Run, TestIndex, Tests, Timestamp,
     Usage, Worker, WorkerIndex, count,
@@ -33,6 +33,8 @@ struct Lane {
     current: Option<Open>,
     /// The attempt that it opened last.
     last: Option<AttemptIndex>,
+    /// The counters at the end of its last attempt, until the next begins.
+    reading: Option<Counters>,
     /// The test whose subtest failed before its set-up was reported, as happens under pytest-rerunfailures.
     failed_early: Option<Vec<u8>>,
 }
@@ -267,11 +269,7 @@ impl Assembler {
         }
         if !recorded.shared.is_empty() {
             self.usage_bytes += size_of_val(&*recorded.shared);
-            attempt
-                .usage
-                .get_or_insert_default()
-                .fixtures
-                .extend(recorded.shared.into_iter().map(FixtureReadings::into_cost));
+            attempt.usage.get_or_insert_default().fixtures.extend(FixtureReadings::into_costs(recorded.shared));
         }
         if !recorded.functions.is_empty() {
             self.usage_bytes += size_of_val(&*recorded.functions);
@@ -283,9 +281,17 @@ impl Assembler {
             attempt.usage.get_or_insert_default().is_disturbed = true;
         }
         let Some(now) = recorded.counters.into_model() else { return };
+        let last_end = &mut self.lanes[attempt.worker].reading;
         if phase == Some(Phase::Setup) {
             self.readings.insert(index, now);
+            // Under pytest-forked each test has a process of its own, whose counters begin anew.
+            if let Some(before) = last_end.take().filter(|before| before.thread_cpu <= now.thread_cpu) {
+                // It is as exact as a compact log keeps it, so that one reads back the same.
+                let pause = Pause::from_model(&now.minus(before).split());
+                attempt.usage.get_or_insert_default().pause = Some(pause.into_model());
+            }
         } else if let Some(before) = self.readings.remove(&index) {
+            *last_end = Some(now);
             self.usage_bytes += size_of::<Usage>();
             let usage = attempt.usage.get_or_insert_default();
             usage.own = Some(usage.fixtures.iter().fold(now.minus(before), |left, cost| left.minus(cost.used)));

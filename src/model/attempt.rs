@@ -3,7 +3,7 @@
 use enum_map::{Enum, EnumMap};
 use strum::{IntoStaticStr, VariantArray};
 
-use super::{Counters, FixtureCost, FunctionFixtureCost, Nanos, TestIndex, Timestamp, Usage, WorkerIndex};
+use super::{Counters, FixtureCost, FunctionFixtureCost, Nanos, TestIndex, TimeSplit, Timestamp, Usage, WorkerIndex};
 
 /// One of the three steps of an attempt, in the order that they run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, IntoStaticStr, VariantArray)]
@@ -127,6 +127,11 @@ impl Attempt {
     /// What it used, shared fixtures excluded, if that was recorded.
     pub fn used(&self) -> Option<Counters> {
         self.usage.as_ref()?.own
+    }
+
+    /// What its worker did between the last attempt and this one, if that was recorded.
+    pub fn pause(&self) -> Option<TimeSplit> {
+        self.usage.as_ref()?.pause
     }
 
     /// The shared fixtures that were set up or torn down during it, if they were recorded.

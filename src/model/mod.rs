@@ -8,6 +8,7 @@ mod attempt;
 mod build;
 mod figures;
 mod fingerprint;
+mod fixture_name;
 mod history;
 mod ids;
 mod labels;
@@ -31,6 +32,7 @@ pub use figures::{
     Bucket, Concurrency, Figures, Histogram, IdleSplit, Incomplete, Progress, RunResult, Target, TargetSource,
 };
 pub use fingerprint::Fingerprint;
+pub(crate) use fixture_name::{Definition, FixtureName};
 pub use history::{Ending, Failure, Failures, Flakiness, FlakyTest, PassCost, TestDay, TestKey};
 pub(crate) use ids::count;
 pub use ids::{AttemptIndex, BadRunId, RunId, TestIndex, WorkerIndex};
@@ -54,4 +56,3 @@ pub use time::{Nanos, Timestamp, nanos, seconds};
 pub use usage::{
     CollectedFile, Counters, FixtureCost, FunctionFixtureCost, FunctionFixtureTally, Scope, TimeSplit, Usage,
 };
-pub(crate) use usage::{fixture_family, fixture_function};

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use super::{Nanos, SECOND, fixture_function, nanos};
+use super::{FixtureName, Nanos, SECOND, nanos};
 
 /// Choices that change how a run is measured. They travel with it, so a stored or re-sent copy gives the same figures.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,6 +55,6 @@ impl Options {
     }
 
     pub(crate) fn exempts_fixture(&self, fixture: &str) -> bool {
-        self.exempt_fixtures.iter().flatten().any(|name| name == fixture_function(fixture))
+        self.exempt_fixtures.iter().flatten().any(|name| name == FixtureName(fixture).function())
     }
 }

@@ -4,6 +4,9 @@ use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::{CollectedFile, FunctionFixtureTally, Nanos, PlanShare, ShardRange};
 
+/// Anyone can write a log. Container runtimes allow no smaller quota.
+const MIN_QUOTA: f64 = 0.01;
+
 /// A way to deal tests to workers that can be simulated: one of pytest-xdist's distribution modes, or a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -100,6 +103,8 @@ pub struct Session {
     pub is_balanced: bool,
     /// What collecting each file took.
     pub collected_files: Option<Vec<CollectedFile>>,
+    /// What all of collection took, in one of the processes that ran tests.
+    pub collecting: Option<Nanos>,
     /// How many xdist workers were started.
     pub workers: Option<u32>,
     /// What `--dist` said.
@@ -108,6 +113,8 @@ pub struct Session {
     pub asyncio_limit: Option<u32>,
     /// How many CPUs the process could use, given its affinity and its cgroup's quota.
     pub cpus: Option<u32>,
+    /// That quota, which `cpus` rounds up, if it is less.
+    pub cpu_quota: Option<f64>,
     /// CPU time that xdist's controller used while the tests ran.
     pub controller_cpu: Option<Nanos>,
     /// A tally from each process that lived to give one. It is `None` if function fixtures were not measured.
@@ -118,6 +125,12 @@ impl Session {
     /// Whether these facts come from the slotscope plugin, and not from a plain reportlog.
     pub fn is_recorded(&self) -> bool {
         self.session_start.is_some()
+    }
+
+    /// The seconds of CPU time that the process could get in a second.
+    pub fn usable_cpus(&self) -> Option<f64> {
+        let cpus = f64::from(self.cpus?.max(1));
+        Some(self.cpu_quota.map_or(cpus, |quota| quota.clamp(MIN_QUOTA, cpus)))
     }
 
     /// Where start-up ends in a run without a test: at the end of collection, or else at that of the process.
@@ -146,10 +159,12 @@ impl Session {
             suite_files: self.suite_files.or(other.suite_files),
             is_balanced: self.is_balanced || other.is_balanced,
             collected_files: self.collected_files.or(other.collected_files),
+            collecting: self.collecting.or(other.collecting),
             workers: self.workers.or(other.workers),
             dist: self.dist.or(other.dist),
             asyncio_limit: self.asyncio_limit.or(other.asyncio_limit),
             cpus: self.cpus.or(other.cpus),
+            cpu_quota: self.cpu_quota.or(other.cpu_quota),
             controller_cpu: self.controller_cpu.or(other.controller_cpu),
         }
     }

@@ -17,6 +17,8 @@ pub struct Usage {
     pub fixtures: Vec<FixtureCost>,
     /// Each set-up or tear-down of a function fixture that took a millisecond or more. They are part of `own`.
     pub function_fixtures: Vec<FunctionFixtureCost>,
+    /// The time since its worker's last attempt ended.
+    pub pause: Option<TimeSplit>,
     /// A module was imported during it, or all garbage was collected: costs that fall on whichever test comes first.
     pub is_disturbed: bool,
 }
@@ -184,7 +186,8 @@ impl Scope {
 /// One set-up or tear-down of a fixture wider than a function.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FixtureCost {
-    /// The fixture's name, with `[N]` after it for the Nth of its parameters, and for a package's `folder::` before it.
+    /// The fixture's name. Brackets after it tell its parameter, and ` @ place` where it is defined. A package's has
+    /// `folder::` before it instead.
     pub name: String,
     /// How long the fixture lives.
     pub scope: Scope,
@@ -192,14 +195,4 @@ pub struct FixtureCost {
     pub phase: Phase,
     /// What it took.
     pub used: Counters,
-}
-
-/// A fixture's name without its parameter.
-pub(crate) fn fixture_family(name: &str) -> &str {
-    name.split_once('[').map_or(name, |(family, _)| family)
-}
-
-/// A fixture's name as its tests write it: without its package or its parameter.
-pub(crate) fn fixture_function(name: &str) -> &str {
-    fixture_family(name.rsplit_once("::").map_or(name, |(_, own)| own))
 }

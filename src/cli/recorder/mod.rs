@@ -1,6 +1,7 @@
 //! The hidden commands that the pytest plugin calls. Each answers with one JSON value, or with a line for each line asked.
 
 mod conversation;
+mod cpus;
 mod prepare;
 
 use std::io::Write;
@@ -20,7 +21,7 @@ use crate::export::{self, terminal};
 use crate::format::log::{Facts, Record};
 use crate::format::{self, Stored};
 use crate::ingest::Reader;
-use crate::model::{LabelName, Run, Session, count};
+use crate::model::{LabelName, Run, Session};
 
 #[derive(Subcommand)]
 pub enum Recorder {
@@ -101,10 +102,9 @@ fn facts(labels: &[String], process: &[u64]) -> anyhow::Result<Facts> {
     let labels = parse_labels(labels, "--slotscope-label")?.or(&job.labels)?;
     let is_the_jobs_shard = labels.standard(LabelName::Shard) == job.labels.standard(LabelName::Shard);
     let session = Session {
-        cpus: std::thread::available_parallelism().ok().map(|cpus| count(cpus.get())),
         process_start: process_start(process),
         shards: job.shards.filter(|_| is_the_jobs_shard),
-        ..Session::default()
+        ..cpus::facts()
     };
     Ok(Facts { labels: Stored::from_model(&labels), session: Stored::from_model(&session), ..Facts::default() })
 }

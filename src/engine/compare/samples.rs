@@ -3,7 +3,7 @@
 use super::{Basis, OneSided};
 use crate::engine::fixtures::{self, Work};
 use crate::model::{
-    Attempt, AttemptIndex, Counters, Outcome, Phase, Run, Scope, TestIndex, Tests, fixture_family, seconds,
+    Attempt, AttemptIndex, Counters, FixtureName, Outcome, Phase, Run, Scope, TestIndex, Tests, seconds,
 };
 
 /// One execution's cost. A wall time counts as CPU time, since it too grows with the load on the runner.
@@ -130,8 +130,12 @@ fn shared_fixtures(run: &Run, basis: Basis) -> (Vec<Use>, foldhash::HashMap<Atte
     }
     for attempt in &run.attempts {
         uses.extend(attempt.fixtures().iter().map(|cost| Use {
-            fixture: (Some(fixture_family(&cost.name).into()), cost.scope),
-            place: (run.tests.node_id(attempt.test).parent(cost.scope).into(), cost.name.clone(), cost.phase),
+            fixture: (Some(FixtureName(&cost.name).definition().name.into()), cost.scope),
+            place: (
+                run.tests.node_id(attempt.test).parent(cost.scope).into(),
+                FixtureName(&cost.name).without_place().into(),
+                cost.phase,
+            ),
             cost: Cost::of(cost.used),
         }));
     }

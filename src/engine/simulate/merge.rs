@@ -10,7 +10,7 @@ use typed_index_collections::{TiVec, ti_vec};
 
 use super::workload::{Fixture, Job, Workload};
 use crate::engine::fixtures::{Key, Work};
-use crate::model::{TestIndex, Tests, Traits, fixture_family, median};
+use crate::model::{FixtureName, TestIndex, Tests, Traits, median};
 
 /// The tests of `latest`, which are the shards of one build, each with its median cost among `all`.
 pub fn merge(latest: &[&Workload], all: &[&Workload]) -> Workload {
@@ -33,7 +33,9 @@ pub fn merge(latest: &[&Workload], all: &[&Workload]) -> Workload {
         let start = merged.needs.len();
         for fixture in from.needs(job).iter().map(|&need| &from.fixtures[need]) {
             let (key, entry) = (fixture.key(), fixtures.entry(fixture.key()));
-            let family = *families.entry(Key { name: key.name.map(fixture_family), ..key }).or_insert(entry.index());
+            let family = *families
+                .entry(Key { name: key.name.map(|name| FixtureName(name).definition().name), ..key })
+                .or_insert(entry.index());
             merged.needs.push(entry.index());
             entry.or_insert_with(|| Fixture { family, ..fixture.clone() });
         }

@@ -12,7 +12,7 @@ use typed_index_collections::{TiVec, ti_vec};
 use crate::engine::fixtures::{self, Key, Work};
 use crate::engine::schedule::Schedule;
 use crate::model::{
-    AttemptIndex, Dist, Figures, Nanos, NodeId, Run, SECOND, Scope, TestIndex, Tests, Timing, count, fixture_family,
+    AttemptIndex, Dist, Figures, FixtureName, Nanos, NodeId, Run, SECOND, Scope, TestIndex, Tests, Timing, count,
     median, seconds,
 };
 
@@ -178,8 +178,9 @@ impl Workload {
                     let key = Key::new(run, job.test, name, scope);
                     let Some(total) = totals.get(&key) else { continue };
                     let entry = fixtures.entry(key);
-                    let family =
-                        *families.entry(Key { name: name.map(fixture_family), ..key }).or_insert(entry.index());
+                    let family = *families
+                        .entry(Key { name: name.map(|name| FixtureName(name).definition().name), ..key })
+                        .or_insert(entry.index());
                     let mean = |work: Work| work.times(1.0 / f64::from(total.uses()));
                     self.needs.push(entry.index());
                     entry.or_insert_with(|| Fixture {

@@ -6,6 +6,7 @@ from typing import Any
 import pytest
 
 from slotscope.counters import Counters
+from slotscope.real import Real
 from slotscope.selection import is_file
 from slotscope.trouble import Trouble
 
@@ -28,5 +29,8 @@ class CollectionMeter:
             with self.trouble:
                 self.files.append((collector.nodeid, self.counters.since(before)))
 
-    def pytest_collection_finish(self) -> None:
-        self.tell(collected_files=self.files)
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection(self) -> Generator[None, Any, None]:
+        began = Real.ticks()
+        yield
+        self.tell(collected_files=self.files, collecting=Real.ticks() - began)

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from slotscope.counters import Counters, Mark
+from slotscope.needs import Needs, name_of, requested
 from slotscope.real import Real
 from slotscope.trouble import Trouble
 
@@ -33,10 +34,9 @@ class FixtureMeter:
         self.trouble = trouble
         # The costs that go with the next report, as JSON, by the key that the log has them under.
         self.costs: dict[str, list[str]] = {}
-        # The current name of each shared fixture that has been set up.
-        self.shared: dict[str, str] = {}
+        self.needs = Needs()
         self.live: dict[object, tuple[str, pytest.FixtureRequest]] = {}
-        self.setting_up_shared = False
+        self.setting_up_shared = 0
         self.tearing_down_shared: tuple[Any, str | None] | None = None
         self.shared_payments = 0
         self.by_function: defaultdict[str, Tally] = defaultdict(Tally)
@@ -53,12 +53,10 @@ class FixtureMeter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any, request: pytest.FixtureRequest) -> Wrapper:
-        # A fixture that another asks for while it runs is part of that one's cost, unless it is shared and that is not.
-        if self.setting_up_shared:
-            yield
-        elif fixturedef.scope != "function":
+        # A fixture that another asks for while it runs is part of that one's cost, unless it is shared.
+        if fixturedef.scope != "function":
             yield from self.set_up_shared(fixturedef, request)
-        elif self.setting_up_function or getattr(fixturedef.func, "__name__", "") == OF_A_PARAMETER:
+        elif self.setting_up_shared or self.setting_up_function or getattr(fixturedef.func, "__name__", "") == OF_A_PARAMETER:
             yield
         else:
             # This runs for every fixture of every test, so it is spelled out here and calls little.
@@ -87,14 +85,15 @@ class FixtureMeter:
             self.tearing_down_shared = None
 
     def set_up_shared(self, fixturedef: Any, request: pytest.FixtureRequest) -> Wrapper:
-        name = fixturedef.argname + (f"[{getattr(request, 'param_index', 0)}]" if hasattr(request, "param") else "")
-        if fixturedef.scope == "package":
-            name = f"{request.node.nodeid}::{name}"
-        self.setting_up_shared, self.shared[fixturedef.argname] = True, name
-        before = self.read()
+        name, given = fixturedef.argname, requested(request)
+        with self.trouble:
+            name = name_of(fixturedef, request)
+        self.setting_up_shared += 1
+        given_before, before = len(given), self.read()
         yield
-        self.setting_up_shared = False
+        self.setting_up_shared -= 1
         self.pay_shared(name, fixturedef.scope, "setup", before)
+        self.needs.learn(fixturedef, name, list(given.values())[given_before:])
         self.live[fixturedef] = (name, request)
         self.mark_teardown(fixturedef)
 

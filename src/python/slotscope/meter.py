@@ -13,6 +13,7 @@ import pytest
 
 from slotscope.counters import Counters
 from slotscope.fixtures import FixtureMeter, Wrapper
+from slotscope.needs import requested
 from slotscope.real import Real
 from slotscope.trouble import Trouble
 
@@ -53,6 +54,8 @@ class Meter:
         self.reading: str | None = None
         self.traits: str | None = None
         self.is_disturbed = False
+        # How many fixtures the test had been given when its traits were last noted.
+        self.given = 0
         # As they were when the test began.
         self.modules = self.collections = 0
 
@@ -70,13 +73,15 @@ class Meter:
         start, reading = self.read()
         yield
         self.ended, self.reading = (item, "setup", start, Real.ticks()), reading
+        self.note_traits(item)
+
+    def note_traits(self, item: pytest.Item) -> None:
         try:
             markers = tuple([mark.name for node in item.listchain() for mark in node.own_markers])
             group = group_of(item) if "xdist_group" in markers else None
-            shared = self.fixtures.shared
-            fixtures = tuple([shared[name] for name in getattr(item, "fixturenames", ()) if name in shared])
+            self.given = len(requested(getattr(item, "_request", None)))
             self.cooperative = COOPERATIVE in markers and hasattr(item, "start_setup")
-            self.traits = traits_as_json(markers, group, fixtures)
+            self.traits = traits_as_json(markers, group, self.fixtures.needs.of(item))
         except Exception as error:
             self.trouble.note(error)
 
@@ -85,6 +90,8 @@ class Meter:
         start = Real.ticks()
         yield
         self.ended = (item, "call", start, Real.ticks())
+        if len(requested(getattr(item, "_request", None))) != self.given:
+            self.note_traits(item)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> Wrapper:

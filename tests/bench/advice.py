@@ -1,0 +1,137 @@
+"""Replays, ranges and advice on real packages' suites, against really running them, alone and beside busy processes."""
+
+import contextlib
+import json
+import statistics
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from harness import SLOTSCOPE, Process, report, run, succeed, with_pytest
+from measure import WORK, table
+from plans import source_of
+
+# How many busy processes run beside a suite, and how many times each setting then runs.
+ROUNDS = {0: 3, 2: 2}
+
+
+class Setting(NamedTuple):
+    workers: int
+    dist: str
+
+
+SERIAL = Setting(1, "no")
+SETTINGS = [SERIAL, *(Setting(workers, dist) for workers in (2, 4) for dist in ("load", "worksteal", "loadfile"))]
+
+
+@dataclass
+class Suite:
+    name: str
+    folder: Path
+    arguments: str = ""
+    needs: Path | None = None
+
+    def pytest(self, *options):
+        paths = [self.folder / "src", self.folder, self.needs or self.folder.parent / "needs"]
+        command = with_pytest(*self.arguments.split(), *options)
+        run(*command, cwd=self.folder, env={"PYTHONPATH": ":".join(map(str, paths))}, timeout=600)
+
+    def log(self, setting, busy, number, keeps=None):
+        """The recording of one run, which is made once. Its plain reportlog lies beside it."""
+        log = WORK / "advice" / self.name / f"{busy}-{setting.workers}-{setting.dist}-{keeps}-{number}.jsonl"
+        if log.exists():
+            return log
+        log.parent.mkdir(parents=True, exist_ok=True)
+        options = [f"-n{setting.workers}", f"--dist={keeps or setting.dist}"] * (setting != SERIAL)
+        if setting.dist == "plan":
+            log.write_bytes(self.log(Setting(setting.workers, keeps), busy, 0).read_bytes())
+            options.append("--slotscope-balance")
+        with contextlib.ExitStack() as neighbours:
+            for _ in range(busy):
+                neighbours.enter_context(Process(WORK / "busy", sys.executable, "-c", "while True: pass"))
+            self.pytest(*options, f"--slotscope-log={log}", f"--report-log={plain(log)}")
+        assert report(log)["complete"], log
+        return log
+
+    def logs(self, setting, busy, keeps=None):
+        return [self.log(setting, busy, number, keeps) for number in range(ROUNDS[busy])]
+
+    def record(self):
+        self.pytest("--collect-only")  # Compiles the files, which no later run has to.
+        for busy, rounds in ROUNDS.items():
+            for number in range(rounds):
+                for setting in SETTINGS:
+                    self.log(setting, busy, number)
+
+
+def plain(log):
+    return log.with_suffix(".plain")
+
+
+def usual(logs, key):
+    return statistics.median(report(log)["session"][key] for log in logs)
+
+
+def predictions(log):
+    output = succeed(SLOTSCOPE, "simulate", "--format=json", "--workers=2,4", log)
+    return {Setting(each["workers"], each["dist"]): each for each in map(json.loads, output.splitlines())}
+
+
+def ranges(suite, busy, kind):
+    """Each run predicts every other. Yields the error, whether the run was in the range, and the range's width."""
+    runs = {log: setting for setting in SETTINGS for log in suite.logs(setting, busy)}
+    durations = {log: report(log)["session"]["duration_seconds"] for log in runs}
+    for source in runs:
+        said = predictions(kind(source))
+        for log, setting in runs.items():
+            if log != source and setting in said:
+                real, (low, duration, high) = durations[log], (said[setting][f"{key}_seconds"] for key in KEYS)
+                yield abs(duration / real - 1), low <= real <= high, (high - low) / duration
+
+
+KEYS = ("low", "duration", "high")
+
+
+def followed(setting, options):
+    """The setting that some advice leads to, and under a plan the mode that it keeps."""
+    words = options.split()
+    workers = int(words[words.index("-n") + 1]) if "-n" in words else setting.workers
+    dist = words[words.index("--dist") + 1] if "--dist" in words else setting.dist.replace("no", "load")
+    if workers == 0:
+        return SERIAL, None
+    return (Setting(workers, "plan"), dist) if "--slotscope-balance" in words else (Setting(workers, dist), None)
+
+
+def savings(suite, busy, kind):
+    """Yields each piece of advice with what it usually saves. A plain log does not show start-up."""
+    key = "duration_seconds" if kind is plain else "wall_seconds"
+    for setting in SETTINGS:
+        logs = suite.logs(setting, busy)
+        for source in logs:
+            for said in report(kind(source))["advice"]["suggestions"]:
+                to, keeps = followed(setting, said["options"])
+                yield source, said, usual(logs, key) - usual(suite.logs(to, busy, keeps), key)
+
+
+def rows(suite, busy):
+    for name, kind in (("recorded", Path), ("plain", plain)):
+        logs = [log for setting in SETTINGS for log in suite.logs(setting, busy)]
+        replays = [report(kind(log))["advice"]["replay_error"] for log in logs]
+        errors, hits, widths = zip(*ranges(suite, busy, kind), strict=True)
+        saved = [(said, real) for _, said, real in savings(suite, busy, kind)]
+        held = sum(said["low_saving_seconds"] <= real <= said["high_saving_seconds"] for said, real in saved)
+        yield [
+            f"{suite.name}, {'busy' if busy else 'quiet'}, {name}",
+            f"{sum(error <= 0.1 for error in replays)} of {len(replays)}",
+            *(f"{share:.0%}" for share in (statistics.median(errors), statistics.mean(hits), statistics.median(widths))),
+            f"{held} of {len(saved)}",
+            sum(real < 0 for _, real in saved),
+        ]
+
+
+def judge(suites):
+    for suite in suites:
+        suite.record()
+    header = ["Logs", "Replays within 10%", "Median error", "In range", "Median range", "Advice in range", "Slower"]
+    table(header, [row for suite in suites for busy in ROUNDS for row in rows(suite, busy)])
