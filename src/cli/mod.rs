@@ -9,6 +9,7 @@ mod compare;
 mod console;
 mod flaky;
 mod inputs;
+mod lessons;
 mod plan;
 mod push;
 mod recorder;

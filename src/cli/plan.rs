@@ -1,6 +1,5 @@
 //! `slotscope plan`.
 
-use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,17 +9,18 @@ use clap::{Args, ValueEnum, value_parser};
 use super::args::{Remote, one_of};
 use super::baseline::Baseline;
 use super::console::{Status, complain, say, to_output, to_stdout};
+use super::lessons::{self, Pipelines, of_one_suite};
 use super::{ci, inputs};
 use crate::engine::simulate::{History, Lesson, Outlook};
 use crate::export;
-use crate::export::digest::pipeline_name;
 use crate::format::plan::to_text;
-use crate::ingest::{DistinctIds, Reader};
-use crate::model::{Dist, LabelName, Pipeline, Plan};
+use crate::ingest::Reader;
+use crate::model::{Dist, LabelName, Plan};
 use crate::push::remote::{Failure, Selection, Server};
 
 const EXAMPLES: &str = "\
-The tests are those of the latest build, and each one's cost is its median over all.
+The tests are those of the latest build, and each one's cost is its median over all. With --server, the
+repository is by default the CI's.
 
 Examples:
   slotscope plan --shards 4 -o plan.json slotscope.jsonl
@@ -55,15 +55,8 @@ pub struct PlanCommand {
     /// The format of the prediction
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// Learn only from the runs of this repository [default with --server: the CI's]
-    #[arg(long)]
-    repo: Option<String>,
-    /// Learn only from the runs of this suite
-    #[arg(long)]
-    suite: Option<String>,
-    /// Learn only from the runs of this leg of a matrix
-    #[arg(long)]
-    variant: Option<String>,
+    #[command(flatten)]
+    pipelines: Pipelines,
     #[command(flatten)]
     baseline: Baseline,
     #[command(flatten)]
@@ -79,7 +72,7 @@ enum Format {
 
 impl PlanCommand {
     pub async fn run(self) -> anyhow::Result<Status> {
-        let (mut lessons, mut status) = match self.remote.server()? {
+        let (mut lessons, status) = match self.remote.server()? {
             None => inputs::read(&self.logs, &Reader::default(), |run, _| Lesson::of(&run)),
             Some(server) => match self.download(&server).await? {
                 Ok(lessons) => (lessons, Status::Done),
@@ -89,13 +82,7 @@ impl PlanCommand {
         if lessons.is_empty() {
             return Ok(status);
         }
-        DistinctIds::settle_all(lessons.iter_mut().map(|lesson| &mut lesson.summary));
-        lessons.retain(|lesson| self.is_chosen(&lesson.summary.labels.pipeline()));
-        ensure!(!lessons.is_empty(), "no run has that repository, suite and variant");
-        of_one_suite(lessons.iter().map(|lesson| lesson.summary.labels.pipeline()))?;
-        for (lesson, why) in lessons.iter().filter_map(|lesson| Some((lesson, lesson.obstacle()?))) {
-            status = complain(Status::BadInput, format_args!("cannot learn from run {}: {why}", lesson.summary.run_id));
-        }
+        let status = status.max(lessons::sift(&mut lessons, &self.pipelines)?);
         let history = History::new(&lessons, self.cores).context("no run has tests to plan from")?;
         ensure!(
             self.cores.is_none() || history.model().knows_cpu(),
@@ -109,19 +96,11 @@ impl PlanCommand {
         Ok(status)
     }
 
-    fn is_chosen(&self, pipeline: &Pipeline) -> bool {
-        let is = |wanted: &Option<String>, label: Option<&str>| {
-            wanted.as_deref().is_none_or(|own| own == label.unwrap_or(""))
-        };
-        is(&self.repo, pipeline.repo.as_deref())
-            && is(&self.suite, Some(&pipeline.suite))
-            && is(&self.variant, pipeline.variant.as_deref())
-    }
-
     /// The CI's variables do not give the suite: that would be the name of the job that plans.
     async fn download(&self, server: &Server) -> anyhow::Result<Result<Vec<Lesson>, Failure>> {
-        let repo = self.repo.clone().or_else(|| ci::job().labels.standard(LabelName::Repo).map(String::from));
-        let selection = Selection { repo, suite: self.suite.clone(), variant: self.variant.clone() };
+        let Pipelines { repo, suite, variant } = &self.pipelines;
+        let repo = repo.clone().or_else(|| ci::job().labels.standard(LabelName::Repo).map(String::from));
+        let selection = Selection { repo, suite: suite.clone(), variant: variant.clone() };
         let builds = match self.baseline.list(server, &selection, None, |_| true).await {
             Ok(builds) => builds,
             Err(failure) => return Ok(Err(failure)),
@@ -162,15 +141,4 @@ impl PlanCommand {
         }
         Ok(())
     }
-}
-
-/// The legs of a matrix can share a plan, and two suites cannot.
-fn of_one_suite(pipelines: impl Iterator<Item = Pipeline>) -> anyhow::Result<()> {
-    let suites = BTreeSet::from_iter(pipelines.map(|pipeline| pipeline_name(&Pipeline { variant: None, ..pipeline })));
-    ensure!(
-        suites.len() <= 1,
-        "the runs are of several suites ({}); choose one with --suite or --repo",
-        Vec::from_iter(suites).join(", ")
-    );
-    Ok(())
 }

@@ -1,7 +1,10 @@
 //! What both diagnosis and simulation need to know of a run, worked out once.
 
 use super::fixtures::{Payment, payments};
-use crate::model::{AttemptIndex, Interval, Lanes, Nanos, Run};
+use crate::model::{AttemptIndex, Figures, Interval, Lanes, Nanos, Run, seconds};
+
+/// From this share of the duration on, the controller is too busy to answer workers at once.
+const BUSY_CONTROLLER: f64 = 0.7;
 
 /// Who ran what and when, in a run that has usable times.
 pub struct Schedule<'a> {
@@ -21,6 +24,16 @@ impl<'a> Schedule<'a> {
     #[inline]
     pub fn interval(&self, attempt: AttemptIndex) -> Interval {
         self.run.attempts[attempt].interval(self.origin)
+    }
+
+    /// Whether xdist's controller wanted a CPU for most of the run. It is taken to have queued for one as the tests did.
+    pub fn is_controller_busy(&self, figures: &Figures) -> bool {
+        let busy = || {
+            let time = figures.time.filter(|time| time.cpu > 0.0)?;
+            let crowding = 1.0 + time.runqueue.unwrap_or(0.0) / time.cpu;
+            Some(seconds(self.run.session.controller_cpu?) * crowding / figures.duration()?)
+        };
+        busy().is_some_and(|share| share > BUSY_CONTROLLER)
     }
 
     /// Each attempt that had another before it on its worker, with that one.

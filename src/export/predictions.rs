@@ -6,40 +6,65 @@ use serde::Serialize;
 
 use super::digest::{Table, or_dash};
 use super::json::write_line;
-use super::terminal::table;
-use super::words::{counted, percent, plan, span};
-use crate::engine::simulate::{Model, Prediction, Setting};
-use crate::model::{Dist, Figures};
+use super::terminal::{DIM, table};
+use super::words::{forecast, percent, plan, span};
+use crate::engine::simulate::{Bill, Billing, History, Offer, Prediction};
 
-/// The settings that are marked among the predictions.
-struct Marks {
-    current: Setting,
-    fastest: Option<Setting>,
-    cheapest: Option<Setting>,
+/// Settings within this factor of the best are as good, and then the current one is marked, or else the first.
+const A_TIE: f64 = 1.005;
+
+pub struct Forecast<'a> {
+    pub history: &'a History<'a>,
+    pub billing: &'a Billing,
+    pub predictions: Vec<Prediction>,
+    /// The budget.
+    pub offers: Vec<Offer>,
 }
 
-impl Marks {
-    /// The current setting wins a tie.
-    fn new(current: Setting, predictions: &[Prediction]) -> Self {
-        let least = |measure: fn(&Prediction) -> f64| {
-            let order = |a: &&Prediction, b: &&Prediction| {
-                measure(a).total_cmp(&measure(b)).then((a.setting != current).cmp(&(b.setting != current)))
-            };
-            predictions.iter().min_by(order).map(|best| best.setting)
-        };
-        Self { current, fastest: least(Prediction::total), cheapest: least(Prediction::slot_minutes) }
-    }
+/// A prediction as it is shown.
+struct Row<'a> {
+    prediction: &'a Prediction,
+    bill: Bill,
+    is_current: bool,
+    is_fastest: bool,
+    is_cheapest: bool,
+}
 
-    fn words_for(&self, setting: Setting) -> String {
-        let marks = [("current", Some(self.current)), ("fastest", self.fastest), ("cheapest", self.cheapest)];
-        Vec::from_iter(marks.into_iter().filter(|&(_, marked)| marked == Some(setting)).map(|(word, _)| word))
-            .join(", ")
+impl Forecast<'_> {
+    fn rows(&self) -> Vec<Row<'_>> {
+        let model = self.history.model();
+        let has_own_size = self.predictions.iter().any(|prediction| prediction.cores == model.cores());
+        let mut rows = Vec::from_iter(self.predictions.iter().map(|prediction| Row {
+            prediction,
+            bill: self.billing.bill(prediction),
+            is_current: prediction.setting == model.current && (prediction.cores == model.cores() || !has_own_size),
+            is_fastest: false,
+            is_cheapest: false,
+        }));
+        let all = Vec::from_iter(0..rows.len());
+        let fastest = best(&rows, &all, |bill| bill.wait);
+        // With a billing step many settings cost the same, and the wait decides.
+        let cheapest = best(&rows, &best(&rows, &all, |bill| bill.cost), |bill| bill.wait);
+        let marked = |tied: Vec<usize>| tied.into_iter().min_by_key(|&at| !rows[at].is_current);
+        if let Some((fastest, cheapest)) = marked(fastest).zip(marked(cheapest)) {
+            (rows[fastest].is_fastest, rows[cheapest].is_cheapest) = (true, true);
+        }
+        rows
     }
+}
+
+/// Those of the rows `among` that tie for the least of a measure.
+fn best(rows: &[Row], among: &[usize], measure: fn(&Bill) -> f64) -> Vec<usize> {
+    let least = among.iter().map(|&at| measure(&rows[at].bill)).fold(f64::INFINITY, f64::min);
+    among.iter().copied().filter(|&at| measure(&rows[at].bill) <= A_TIE * least).collect()
 }
 
 #[derive(Serialize)]
 struct PredictionLine {
+    budget: bool,
     cheapest: bool,
+    cores: Option<f64>,
+    cost: Option<f64>,
     cost_slot_minutes: f64,
     current: bool,
     dist: &'static str,
@@ -48,81 +73,105 @@ struct PredictionLine {
     floor_seconds: f64,
     high_seconds: f64,
     low_seconds: f64,
+    machine_seconds: f64,
     replay_error: f64,
     shards: u32,
     startup_seconds: Option<f64>,
     utilization: Option<f64>,
+    wait_seconds: f64,
     workers: u32,
 }
 
-pub fn write_json(out: &mut impl Write, model: &Model, predictions: &[Prediction]) -> io::Result<()> {
-    let marks = Marks::new(model.current, predictions);
-    for prediction @ &Prediction { setting, .. } in predictions {
-        let line = PredictionLine {
-            cheapest: marks.cheapest == Some(setting),
-            cost_slot_minutes: prediction.slot_minutes(),
-            current: marks.current == setting,
-            dist: setting.dist_name(),
-            duration_seconds: prediction.duration,
-            fastest: marks.fastest == Some(setting),
-            floor_seconds: prediction.floor,
-            high_seconds: prediction.high,
-            low_seconds: prediction.low,
-            replay_error: model.replay_error,
-            shards: setting.shards,
-            startup_seconds: prediction.startup,
-            utilization: prediction.utilization,
-            workers: setting.workers,
-        };
-        write_line(out, &line)?;
+pub fn write_json(out: &mut impl Write, forecast: &Forecast) -> io::Result<()> {
+    let line = |&Row { prediction, bill, is_current, is_fastest, is_cheapest }: &Row, budget| PredictionLine {
+        budget,
+        cheapest: is_cheapest,
+        cores: prediction.cores,
+        cost: bill.money,
+        cost_slot_minutes: prediction.slot_minutes(),
+        current: is_current,
+        dist: prediction.setting.dist_name(),
+        duration_seconds: prediction.duration,
+        fastest: is_fastest,
+        floor_seconds: prediction.floor,
+        high_seconds: prediction.high,
+        low_seconds: prediction.low,
+        machine_seconds: bill.machine_time,
+        replay_error: forecast.history.model().replay_error,
+        shards: prediction.setting.shards,
+        startup_seconds: prediction.startup,
+        utilization: prediction.utilization,
+        wait_seconds: bill.wait,
+        workers: prediction.setting.workers,
+    };
+    forecast.rows().iter().try_for_each(|row| write_line(out, &line(row, false)))?;
+    forecast.offers.iter().try_for_each(|&Offer { ref prediction, bill, is_current, .. }| {
+        write_line(out, &line(&Row { prediction, bill, is_current, is_fastest: false, is_cheapest: false }, true))
+    })
+}
+
+pub fn write_text(out: &mut impl Write, forecast: &Forecast) -> io::Result<()> {
+    let Forecast { history, billing, predictions, offers } = forecast;
+    writeln!(out, "{}", plan::basis(history))?;
+    forecast::gap(history).iter().try_for_each(|gap| writeln!(out, "{gap}"))?;
+    table(out, &predictions_table(forecast))?;
+    write_notes(out, &forecast::notes(history, predictions))?;
+    if !offers.is_empty() {
+        table(out, &budget_table(forecast))?;
+        write_notes(out, &forecast::budget_notes(history, billing))?;
     }
     Ok(())
 }
 
-pub fn write_text(
-    out: &mut impl Write,
-    figures: &Figures,
-    model: &Model,
-    predictions: &[Prediction],
-) -> io::Result<()> {
-    let (marks, current) = (Marks::new(model.current, predictions), model.current);
-    let how = plan::how(current);
-    let (tests, took) = (counted(figures.collected, "test"), or_dash(figures.duration(), span));
-    writeln!(out, "{tests} took {took} {how}. A replay of that is off by {:.1}%.", 100.0 * model.replay_error)?;
-    let row = |prediction: &Prediction| {
+fn write_notes(out: &mut impl Write, notes: &[String]) -> io::Result<()> {
+    writeln!(out, "\n{DIM}{}{DIM:#}", notes.join("\n"))
+}
+
+fn marks<const N: usize>(marks: [(bool, &str); N]) -> String {
+    Vec::from_iter(marks.into_iter().filter(|&(holds, _)| holds).map(|(_, word)| word)).join(", ")
+}
+
+fn predictions_table(forecast: &Forecast) -> Table {
+    let has_sizes = forecast.predictions.windows(2).any(|pair| pair[0].cores != pair[1].cores);
+    let row = |&Row { prediction, bill, is_current, is_fastest, is_cheapest }: &Row| {
         let setting = prediction.setting;
         let shards = if setting.shards > 1 { format!("{} × ", setting.shards) } else { String::new() };
+        let size = prediction
+            .cores
+            .filter(|_| has_sizes)
+            .map_or(String::new(), |cores| format!(" on {}", forecast::cpus(cores)));
         vec![
-            format!("{shards}{}", setting.workers),
+            format!("{shards}{}{size}", setting.workers),
             setting.dist_name().into(),
             span(prediction.duration),
             format!("{} – {}", span(prediction.low), span(prediction.high)),
             span(prediction.floor),
             or_dash(prediction.startup, span),
             or_dash(prediction.utilization, percent),
-            format!("{:.2}", prediction.slot_minutes()),
-            marks.words_for(setting),
+            span(bill.machine_time),
+            marks([(is_current, "current"), (is_fastest, "fastest"), (is_cheapest, "cheapest")]),
         ]
     };
-    let header = &["Workers", "Mode", "Duration", "Range", "Floor", "Start-up", "Utilization", "Slot-min", ""];
-    table(out, &Table { title: "Predictions".into(), header, rows: predictions.iter().map(row).collect() })?;
-    let guesses_groups =
-        !model.knows_groups() && predictions.iter().any(|other| other.setting.dist == Some(Dist::Loadgroup));
-    let notes = [
-        Some(
-            "No scheduler can beat the floor. Fastest, cheapest and slot-minutes include start-up where it is known."
-                .into(),
-        ),
-        Some(match model.cores() {
-            Some(cores) => format!("Workers share {}; --cores changes that.", counted(cores, "CPU")),
-            None => "The log has no CPU times, so every worker is assumed to have a free core.".into(),
-        }),
-        (current.dist.is_some() && !model.knows_dist())
-            .then(|| "The log does not name its mode; the current one is the best fit.".into()),
-        guesses_groups.then(|| "The log does not name xdist groups, so loadgroup is simulated without any.".into()),
-        predictions.iter().any(|other| other.setting.dist == Some(Dist::Plan)).then(|| plan::as_a_mode(model.keeps())),
-        figures.incomplete.map(|_| "The run is incomplete, so the predictions cover only the tests that ran.".into()),
-    ];
-    writeln!(out)?;
-    notes.into_iter().flatten().try_for_each(|note: String| writeln!(out, "{note}"))
+    let header = &["Workers", "Mode", "Duration", "Range", "Floor", "Start-up", "Utilization", "Machine time", ""];
+    Table { title: "Predictions".into(), header, rows: forecast.rows().iter().map(row).collect() }
+}
+
+fn budget_table(Forecast { offers, .. }: &Forecast) -> Table {
+    let today = offers.iter().find(|offer| offer.is_current).map_or(f64::NAN, |offer| offer.bill.cost);
+    let row = |&Offer { ref prediction, bill, is_current, is_beaten }: &Offer| {
+        let around = bill.wait - prediction.duration;
+        vec![
+            prediction.setting.shards.to_string(),
+            prediction.cores.map_or("–".into(), |cores| forecast::decimal(cores, 2)),
+            prediction.setting.workers.to_string(),
+            prediction.setting.dist_name().into(),
+            span(bill.wait),
+            format!("{} – {}", span(around + prediction.low), span(around + prediction.high)),
+            span(bill.machine_time),
+            bill.money.map_or_else(|| format!("{:.2} ×", bill.cost / today), forecast::money),
+            marks([(is_current, "current"), (is_beaten, "no better than a row above")]),
+        ]
+    };
+    let header = &["Shards", "CPUs", "Workers", "Mode", "Wait", "Range", "Machine time", "Cost", ""];
+    Table { title: "Budget for one build".into(), header, rows: offers.iter().map(row).collect() }
 }

@@ -1,6 +1,7 @@
 """Replays, ranges and advice on real packages' suites, against really running them, alone and beside busy processes."""
 
 import contextlib
+import functools
 import json
 import statistics
 import sys
@@ -65,14 +66,18 @@ class Suite:
                     self.log(setting, busy, number)
 
 
+facts = functools.cache(report)
+
+
 def plain(log):
     return log.with_suffix(".plain")
 
 
 def usual(logs, key):
-    return statistics.median(report(log)["session"][key] for log in logs)
+    return statistics.median(facts(log)["session"][key] for log in logs)
 
 
+@functools.cache
 def predictions(log):
     output = succeed(SLOTSCOPE, "simulate", "--format=json", "--workers=2,4", log)
     return {Setting(each["workers"], each["dist"]): each for each in map(json.loads, output.splitlines())}
@@ -81,7 +86,7 @@ def predictions(log):
 def ranges(suite, busy, kind):
     """Each run predicts every other. Yields the error, whether the run was in the range, and the range's width."""
     runs = {log: setting for setting in SETTINGS for log in suite.logs(setting, busy)}
-    durations = {log: report(log)["session"]["duration_seconds"] for log in runs}
+    durations = {log: facts(log)["session"]["duration_seconds"] for log in runs}
     for source in runs:
         said = predictions(kind(source))
         for log, setting in runs.items():
@@ -103,35 +108,48 @@ def followed(setting, options):
     return (Setting(workers, "plan"), dist) if "--slotscope-balance" in words else (Setting(workers, dist), None)
 
 
+class Saving(NamedTuple):
+    source: Path
+    advice: dict
+    seconds: float
+    is_slower: bool
+
+    def is_in_range(self):
+        return self.advice["low_saving_seconds"] <= self.seconds <= self.advice["high_saving_seconds"]
+
+
 def savings(suite, busy, kind):
-    """Yields each piece of advice with what it usually saves. A plain log does not show start-up."""
+    """Yields each piece of advice with what it usually saves. Advice from a plain log is about the tests' time alone."""
     key = "duration_seconds" if kind is plain else "wall_seconds"
     for setting in SETTINGS:
         logs = suite.logs(setting, busy)
         for source in logs:
-            for said in report(kind(source))["advice"]["suggestions"]:
-                to, keeps = followed(setting, said["options"])
-                yield source, said, usual(logs, key) - usual(suite.logs(to, busy, keeps), key)
+            for advice in facts(kind(source))["advice"]["suggestions"]:
+                to, keeps = followed(setting, advice["options"])
+                after = suite.logs(to, busy, keeps)
+                is_slower = usual(after, "wall_seconds") > usual(logs, "wall_seconds")
+                yield Saving(source, advice, usual(logs, key) - usual(after, key), is_slower)
 
 
-def rows(suite, busy):
-    for name, kind in (("recorded", Path), ("plain", plain)):
-        logs = [log for setting in SETTINGS for log in suite.logs(setting, busy)]
-        replays = [report(kind(log))["advice"]["replay_error"] for log in logs]
-        errors, hits, widths = zip(*ranges(suite, busy, kind), strict=True)
-        saved = [(said, real) for _, said, real in savings(suite, busy, kind)]
-        held = sum(said["low_saving_seconds"] <= real <= said["high_saving_seconds"] for said, real in saved)
-        yield [
-            f"{suite.name}, {'busy' if busy else 'quiet'}, {name}",
-            f"{sum(error <= 0.1 for error in replays)} of {len(replays)}",
-            *(f"{share:.0%}" for share in (statistics.median(errors), statistics.mean(hits), statistics.median(widths))),
-            f"{held} of {len(saved)}",
-            sum(real < 0 for _, real in saved),
-        ]
+def row(suites, loads, kind):
+    cases = [(suite, busy) for suite in suites for busy in loads]
+    logs = [log for suite, busy in cases for setting in SETTINGS for log in suite.logs(setting, busy)]
+    replays = [facts(kind(log))["advice"]["replay_error"] for log in logs]
+    errors, hits, widths = zip(*(each for case in cases for each in ranges(*case, kind)), strict=True)
+    saved = [each for case in cases for each in savings(*case, kind)]
+    return [
+        f"{sum(error <= 0.1 for error in replays)} of {len(replays)}",
+        *(f"{share:.0%}" for share in (statistics.median(errors), statistics.mean(hits), statistics.median(widths))),
+        f"{sum(each.is_in_range() for each in saved)} of {len(saved)}",
+        sum(each.is_slower for each in saved),
+    ]
 
 
 def judge(suites):
     for suite in suites:
         suite.record()
-    header = ["Logs", "Replays within 10%", "Median error", "In range", "Median range", "Advice in range", "Slower"]
-    table(header, [row for suite in suites for busy in ROUNDS for row in rows(suite, busy)])
+    header = ["Replays within 10%", "Median error", "In range", "Median range", "Advice in range", "Slower"]
+    groups = {suite.name: ([suite], ROUNDS) for suite in suites}
+    groups |= {"All, quiet": (suites, [0]), "All, busy": (suites, [2]), "All": (suites, ROUNDS)}
+    for name, kind in (("Recordings", Path), ("Plain logs", plain)):
+        table([name, *header], [[group, *row(*cases, kind)] for group, cases in groups.items()])

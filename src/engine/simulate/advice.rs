@@ -1,8 +1,11 @@
 //! The change most worth making.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
 
 use super::model::Model;
+use super::predict::Outcome;
 use super::setting::{Prediction, Setting};
 use super::workload::Unfit;
 use crate::engine::schedule::Schedule;
@@ -14,7 +17,9 @@ const MAX_REPLAY_ERROR: f64 = 0.1;
 const WORTHWHILE_SHARE: f64 = 0.05;
 pub(super) const WORTHWHILE_SECONDS: f64 = 0.1;
 /// Two real runs differ by a few percent, so a setting that is predicted within this factor of the fastest is as good.
-const AS_FAST: f64 = 1.03;
+pub(super) const AS_FAST: f64 = 1.03;
+/// A plain log does not show start-up. More workers are taken to add up to this many seconds to it.
+const UNSEEN_STARTUP: f64 = 1.0;
 /// The number of workers that is tried for a serial run.
 const FIRST_WORKERS: u32 = 4;
 
@@ -25,6 +30,8 @@ pub enum Advice {
     Simulated {
         /// By what share of the real duration a replay of the recorded setting misses it.
         replay_error: f64,
+        /// How many threads of other programs competed for the CPUs, if enough did to matter.
+        other_threads: Option<f64>,
         /// The best change that needs no more workers, then the best that does, each if it clearly helps.
         suggestions: Vec<Suggestion>,
     },
@@ -78,6 +85,11 @@ impl Advice {
         if let Self::Simulated { suggestions, .. } = self { suggestions } else { &[] }
     }
 
+    /// How many threads of other programs competed for the CPUs, if the simulation found any.
+    pub fn other_threads(&self) -> Option<f64> {
+        if let Self::Simulated { other_threads, .. } = *self { other_threads } else { None }
+    }
+
     /// By what share of the real duration a replay of the recorded setting misses it, if it was replayed.
     pub fn replay_error(&self) -> Option<f64> {
         match *self {
@@ -86,7 +98,7 @@ impl Advice {
         }
     }
 
-    /// Tries the other modes, and more workers. A run of more than `max_tests` tests is left to `slotscope simulate`.
+    /// Tries the other modes, and fewer and more workers. A run of more than `max_tests` tests is left to `slotscope simulate`.
     pub(crate) fn of(run: &Run, figures: &Figures, schedule: Option<&Schedule>, max_tests: usize) -> Self {
         if figures.incomplete.is_some() {
             return Self::Incomplete;
@@ -95,94 +107,103 @@ impl Advice {
             return Self::TooManyTests;
         }
         let Some(schedule) = schedule else { return Self::Unfit(Unfit::NoTimes(run.timing)) };
-        match Model::of_schedule(schedule, figures, None) {
+        match Model::of_schedule(schedule, figures) {
             Err(unfit) => Self::Unfit(unfit),
-            Ok(model) if model.replay_error > MAX_REPLAY_ERROR => {
-                let poor = Self::PoorReplay(model.replay_error);
-                Self::of_a_plan_alone(&model.or_as_recorded(schedule, figures), figures).unwrap_or(poor)
-            }
-            Ok(model) => Self::Simulated { replay_error: model.replay_error, suggestions: suggestions(&model) },
+            Ok(model) if model.replay_error > MAX_REPLAY_ERROR => Self::PoorReplay(model.replay_error),
+            Ok(model) => Self::Simulated {
+                replay_error: model.replay_error,
+                other_threads: model.other_threads(),
+                suggestions: suggestions(&model),
+            },
         }
-    }
-
-    /// What can still be said if the tests' costs replay well, and only xdist's way of dealing them does not.
-    fn of_a_plan_alone(model: &Model, figures: &Figures) -> Option<Self> {
-        // The replay's error widens both ranges, so not even a perfect plan clearly helps unless it ends before this.
-        let to_beat = figures.duration()? * (1.0 - WORTHWHILE_SHARE - 2.0 * model.replay_error);
-        if model.replay_error > MAX_REPLAY_ERROR || model.even_spread(model.current) > to_beat {
-            return None;
-        }
-        let now = model.predict_as_recorded();
-        let planned = model.predict_fresh_plan();
-        let suggestions = vec![suggestion(model, &now, &planned)];
-        clearly_beats(&planned, &now).then_some(Self::Simulated { replay_error: model.replay_error, suggestions })
     }
 }
 
-/// The present setting, and then every mode with as many workers, with one for each core, and with twice as many.
+/// Every mode with as many workers, with half and twice as many, and with one for each core; and no xdist at all.
 fn settings_to_try(model: &Model) -> Vec<Setting> {
     let current = model.current;
     let more = if current.dist.is_some() { 2 * current.workers } else { FIRST_WORKERS };
-    let cores = model.cores().filter(|&cores| cores > current.workers && cores < more);
-    let mut settings = vec![current];
-    // Under a plan, xdist's mode says only what stays together.
-    for &dist in if current.dist == Some(Dist::Plan) { &[Dist::Plan][..] } else { &Dist::OF_XDIST } {
-        // Without groups, `loadgroup` is only a slower `load`.
-        if dist != Dist::Loadgroup || model.has_groups() || current.dist == Some(dist) {
-            let counts =
-                [Some(current.workers), cores, Some(more)].into_iter().flatten().filter(|&workers| workers > 1);
-            settings.extend(
-                counts
-                    .map(|workers| Setting { workers, dist: Some(dist), shards: 1 })
-                    .filter(|&other| other != current),
-            );
-        }
-    }
-    settings
+    let mut counts = BTreeSet::from([current.workers, more]);
+    // Only CPU times can show that fewer workers would be faster.
+    counts.extend(model.cores().into_iter().flat_map(|cores| [current.workers / 2, (cores.ceil() as u32).min(more)]));
+    // Under a plan, xdist's mode says only what stays together. Without groups, `loadgroup` is only a slower `load`.
+    let dists = if current.dist == Some(Dist::Plan) { &[Dist::Plan][..] } else { &Dist::OF_XDIST };
+    let dists =
+        dists.iter().filter(|&&dist| dist != Dist::Loadgroup || model.has_groups() || current.dist == Some(dist));
+    let parallel =
+        dists.flat_map(|&dist| counts.range(2..).map(move |&workers| Setting { workers, dist: Some(dist), ..current }));
+    let serial = Setting { workers: 1, dist: None, ..current };
+    parallel.chain(model.cores().and(current.dist.filter(|&dist| dist != Dist::Plan)).map(|_| serial)).collect()
+}
+
+/// A setting, and what one replay of it gives.
+struct Estimate {
+    setting: Setting,
+    outcome: Outcome,
 }
 
 /// A plan is the dearest to simulate, so it is tried only with those numbers of workers at which xdist leaves it room.
-fn plans_to_try(model: &Model, tried: &[Prediction]) -> Vec<Setting> {
+fn plans_to_try(model: &Model, tried: &[Estimate]) -> Vec<Setting> {
     let mut has_room: BTreeMap<u32, bool> = BTreeMap::new();
-    for Prediction { setting, duration, floor, .. } in tried.iter().filter(|tried| tried.setting.dist.is_some()) {
+    for &Estimate { setting, outcome } in tried.iter().filter(|tried| tried.setting.dist.is_some()) {
         // A mode that splits what the present one keeps together is no reason to pass over one that does not.
-        let is_rival = !matches!(splits(model.current, *setting), Some(Caveat::SplitsGroups | Caveat::SplitsUnits));
+        let is_rival = !matches!(splits(model.current, setting), Some(Caveat::SplitsGroups | Caveat::SplitsUnits));
+        // Nor is one whose model has just been seen to miss.
+        let is_trusted = model.lanes.is_none() || setting.dist != model.current.dist;
         let is_as_good = setting.dist == Some(Dist::Plan)
-            || is_rival && *duration <= AS_FAST * floor.max(model.even_spread(*setting));
+            || is_rival && is_trusted && outcome.duration <= AS_FAST * model.even_spread(setting);
         *has_room.entry(setting.workers).or_insert(true) &= !is_as_good;
     }
     has_room.retain(|_, has_room| *has_room);
-    has_room.into_keys().map(|workers| Setting::planned(workers, 1)).collect()
+    has_room.into_keys().map(|workers| Setting::planned(workers, model.current.shards)).collect()
 }
 
-fn suggestions(model: &Model) -> Vec<Suggestion> {
-    let mut predictions = model.predict(&settings_to_try(model));
-    predictions.extend(model.predict(&plans_to_try(model, &predictions)));
-    let (now, mut to_beat) = (&predictions[0], &predictions[0]);
-    let mut suggestions = Vec::new();
+/// The best change that needs no more workers, then the best that does, each if it clearly helps.
+pub(super) fn suggestions(model: &Model) -> Vec<Suggestion> {
+    let estimate = |settings: Vec<Setting>| -> Vec<Estimate> {
+        settings.into_par_iter().map(|setting| Estimate { setting, outcome: model.estimate(setting) }).collect()
+    };
+    let (now, mut estimates) = (model.predict_as_recorded(), estimate(settings_to_try(model)));
+    estimates.extend(estimate(plans_to_try(model, &estimates)));
+    estimates.retain(|other| other.setting != model.current && is_worthwhile(other.outcome.total(), now.total()));
+    let mut predictions = model.predict(&Vec::from_iter(estimates.iter().map(|other| other.setting)));
+    // Other programs' load may be gone by the next run, and more workers gain from it only by crowding them out.
+    if model.other_threads().is_some() {
+        let alone = model.alone();
+        let today = alone.estimate(model.current).total();
+        predictions.retain(|other| alone.estimate(other.setting).total() <= today);
+    }
+
+    let (mut to_beat, mut suggestions) = (&now, Vec::new());
     for needs_workers in [false, true] {
         let candidates =
             predictions.iter().filter(|other| (other.setting.workers > model.current.workers) == needs_workers);
         if let Some(best) = best(candidates.filter(|other| clearly_beats(other, to_beat)), model.current) {
-            suggestions.push(suggestion(model, now, best));
+            suggestions.push(suggestion(model, &now, best));
             to_beat = best;
         }
     }
     suggestions
 }
 
-fn clearly_beats(other: &Prediction, now: &Prediction) -> bool {
-    other.saving_against(now).low > 0.0
-        && now.total() - other.total() > (WORTHWHILE_SHARE * now.total()).max(WORTHWHILE_SECONDS)
+fn is_worthwhile(total: f64, now: f64) -> bool {
+    now - total > (WORTHWHILE_SHARE * now).max(WORTHWHILE_SECONDS)
 }
 
-/// Of those about as fast as the fastest: the fewest workers, then the present mode, then the one that copes best with change.
-/// A plan comes last, since it needs a recording.
+fn clearly_beats(other: &Prediction, now: &Prediction) -> bool {
+    let starts_unseen_workers = other.startup.is_none() && other.setting.workers > now.setting.workers;
+    other.saving_against(now).low > if starts_unseen_workers { UNSEEN_STARTUP } else { 0.0 }
+        && is_worthwhile(other.total(), now.total())
+}
+
+/// Of those about as fast as the fastest: the fewest changes, then the fewest workers, then the mode that copes best with
+/// change. A plan comes last, since it needs a recording.
 fn best<'a>(candidates: impl Iterator<Item = &'a Prediction> + Clone, current: Setting) -> Option<&'a Prediction> {
     let fastest = candidates.clone().map(Prediction::total).reduce(f64::min)?;
     let close = candidates.filter(|other| other.total() <= AS_FAST * fastest);
     close.min_by_key(|Prediction { setting, .. }| {
         (
+            setting.workers != current.workers,
             setting.workers,
             setting.dist != current.dist,
             setting.dist != Some(Dist::Worksteal),
@@ -196,7 +217,7 @@ fn splits(from: Setting, to: Setting) -> Option<Caveat> {
         (before, after) if before == after => None,
         (None, _) => Some(Caveat::FirstInParallel),
         // These keep nothing together, or give way to a mode that keeps as much.
-        (Some(Dist::Load | Dist::Worksteal), _) | (_, Some(Dist::Plan)) => None,
+        (Some(Dist::Load | Dist::Worksteal), _) | (_, None | Some(Dist::Plan)) => None,
         (Some(Dist::Loadscope), Some(Dist::Loadfile)) => None,
         (Some(Dist::Loadgroup), _) => Some(Caveat::SplitsGroups),
         _ => Some(Caveat::SplitsUnits),
@@ -236,7 +257,7 @@ mod tests {
         assert_eq!((free.to.workers, &free.caveats[..]), (2, &[Caveat::SplitsUnits][..]));
         assert!((7.0..=7.5).contains(&free.saving), "{free:?}");
 
-        let stalls = run_of(&[("a", 0, 0.0, 1.0), ("b", 0, 3.0, 4.0)]);
-        assert_eq!(Report::new(stalls, 1).advice, Advice::PoorReplay(0.5));
+        let late_worker = run_of(&[("a", 0, 0.0, 2.0), ("b", 1, 2.0, 4.0)]);
+        assert_eq!(Report::new(late_worker, 1).advice, Advice::PoorReplay(0.5));
     }
 }

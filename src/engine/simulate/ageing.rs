@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::advice::WORTHWHILE_SECONDS;
 use super::model::Model;
+use super::setting::Setting;
 use crate::engine::deal::Tasks;
 use crate::model::Plan;
 
@@ -22,7 +23,8 @@ impl Ageing {
     pub fn of(model: &Model, plan: &Plan, shard: u32) -> Option<Self> {
         let now = model.predict_as_recorded();
         let has_room = now.duration - now.floor > WORTHWHILE_SHARE / 2.0 * now.duration;
-        let dealt_anew = if has_room { model.predict_fresh_plan().duration } else { now.duration };
+        let dealt_anew =
+            if has_room { model.estimate(Setting::planned(model.current.workers, 1)).duration } else { now.duration };
         let by_dealing = (now.duration - dealt_anew).max(0.0);
 
         // The other shards could take their parts of what this one has gained, but not of one long test.

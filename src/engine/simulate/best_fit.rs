@@ -6,6 +6,7 @@ use typed_index_collections::{TiVec, ti_vec};
 
 use super::replay::{Conditions, replay};
 use super::schedulers::Dealing;
+use super::shards::Shard;
 use super::workload::{Job, Workload};
 use crate::engine::schedule::Schedule;
 use crate::model::{AttemptIndex, Dist, TestIndex, WorkerIndex};
@@ -35,11 +36,11 @@ pub fn best_fitting_dist(
         }
         let mut last_on: TiVec<WorkerIndex, Option<TestIndex>> = (0..on.workers).map(|_| None).collect();
         let mut misplaced = 0.0;
-        let duration = replay(workload, &workload.jobs, &Dealing::Xdist(dist), on, |played| {
+        let totals = replay(workload, &Shard::whole(workload, Dealing::Xdist(dist)), on, |played| {
             let test = played.job.test;
             misplaced += f64::from(last_on[played.worker].replace(test) != real[test].after);
         });
-        misplaced / real.len() as f64 + error(duration) / ERROR_COUNTS_LESS_BY
+        misplaced / real.len() as f64 + error(totals.end) / ERROR_COUNTS_LESS_BY
     };
     let misfits = Dist::OF_XDIST.par_iter().map(|&dist| (misfit(dist), dist));
     misfits.min_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, dist)| dist)

@@ -2,10 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::workload::{Fixture, Job, Unit, Workload};
+use super::fixture_table::Fixture;
+use super::workload::{Job, Unit, Workload};
 use crate::engine::deal::Machines;
 use crate::engine::fixtures::Work;
-use crate::model::Dist;
+use crate::model::{Dist, FixtureName};
 
 pub struct Floor {
     pub seconds: f64,
@@ -49,7 +50,10 @@ fn longest_test(workload: &Workload) -> Option<Floor> {
     let fixtures_of = |job| workload.needs(job).iter().map(|&need| &workload.fixtures[need]);
     let alone = |job| (job, fixtures_of(job).fold(job.work, |work, fixture| work + fixture.work()).total());
     let (job, seconds) = workload.jobs.iter().map(alone).max_by(|(_, a), (_, b)| a.total_cmp(b))?;
-    let needed = |fixture: &Fixture| NeededFixture { name: fixture.name.clone(), seconds: fixture.work().total() };
+    let needed = |fixture: &Fixture| NeededFixture {
+        name: fixture.name.as_deref().map(|name| FixtureName(name).without_place().into()),
+        seconds: fixture.work().total(),
+    };
     let mut fixtures = Vec::from_iter(fixtures_of(job).map(needed));
     fixtures.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     let id = workload.id(job).0.into();

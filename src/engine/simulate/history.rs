@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use super::floor::{Floor, floor};
 use super::model::Model;
 use super::setting::{Prediction, Setting};
+use super::usual::usual_model;
 use super::workload::Unfit;
 use crate::engine::analyze;
-use crate::engine::schedule::Schedule;
 use crate::model::{Build, Dist, LabelName, Plan, Run, RunId, Scope, Summary, Tests, count, median};
 
 /// As much of a run as planning needs.
@@ -23,11 +23,7 @@ pub struct Lesson {
 impl Lesson {
     pub fn of(run: &Run) -> Self {
         let summary = analyze(run).summary;
-        let model = run.origin().ok_or(Unfit::NoTimes(run.timing)).and_then(|origin| {
-            let schedule = Schedule::new(run, origin);
-            Ok(Model::of_schedule(&schedule, &summary.figures, None)?.or_as_recorded(&schedule, &summary.figures))
-        });
-        Self { model, tests: run.tests.clone(), summary }
+        Self { model: Model::new(run, &summary.figures, None), tests: run.tests.clone(), summary }
     }
 
     /// A shard that had no tests has no model, and nothing is lost by that.
@@ -88,10 +84,27 @@ impl<'a> History<'a> {
         let largest = builds.iter().rev().max_by_key(|build| size(build))?;
         let is_telling = |build: &&Build| build.is_complete() && 2 * size(build) > size(largest);
         let latest = builds.iter().find(is_telling).unwrap_or(largest).clone();
-        let (shards, all) = (models(&latest), Vec::from_iter(lessons.iter().flat_map(|lesson| &lesson.model)));
-        let mut model = Model::merged(&shards, &all, cores)?;
-        model.current.shards = count(latest.shards.len()).saturating_add(latest.missing.count).min(Plan::MAX_SHARDS);
-        Some(Self { model, latest, shards, builds: builds.len() })
+        let with_replaced = |build: &Build| {
+            let replaced = build.replaced.iter().filter_map(|run| by_id[&run.run_id].model.as_ref().ok());
+            Vec::from_iter(models(build).into_iter().chain(replaced))
+        };
+        let shards = models(&latest);
+        let model = match (&shards[..], lessons.len()) {
+            (&[only], 1) => only.clone(),
+            _ => usual_model(&shards, &Vec::from_iter(builds.iter().map(with_replaced)))?,
+        };
+        Some(Self { model: model.with_cores(cores.map(f64::from)), latest, shards, builds: builds.len() })
+    }
+
+    /// The latest build's setting, with any shards that ran nothing or have no log.
+    pub fn current(&self) -> Setting {
+        let shards = count(self.latest.shards.len()).saturating_add(self.latest.missing.count).min(Plan::MAX_SHARDS);
+        Setting { shards, ..self.model.current }
+    }
+
+    /// The usual time after a shard's last test, which no setting changes.
+    pub fn wrap_up(&self) -> Option<f64> {
+        median(&mut Vec::from_iter(self.latest.shards.iter().filter_map(|shard| shard.summary.figures.wrap_up)))
     }
 
     pub fn model(&self) -> &Model {
@@ -105,22 +118,21 @@ impl<'a> History<'a> {
 
     /// Without a number of shards or workers or a mode, those of the latest build hold.
     pub fn outlook(&self, shards: Option<u32>, workers: Option<u32>, keeps: Option<Dist>) -> Outlook {
-        let (current, keeps) = (self.model.current, keeps.unwrap_or(self.model.keeps));
+        let (current, keeps) = (self.current(), keeps.unwrap_or(self.model.keeps));
         let (shards, workers) = (shards.unwrap_or(current.shards), workers.unwrap_or(current.workers));
         let setting = Setting::planned(workers, shards);
         let plan = self.model.plan(setting, keeps);
         let (today, planned) = rayon::join(|| self.today(), || self.model.predict_plan(&plan, keeps));
-        let wrap_ups = self.latest.shards.iter().filter_map(|shard| shard.summary.figures.wrap_up);
         let floor = floor(&self.model.workload, self.model.machines(setting), keeps);
-        Outlook { plan, keeps, today, planned, floor, wrap_up: median(&mut Vec::from_iter(wrap_ups)) }
+        Outlook { plan, keeps, today, planned, floor, wrap_up: self.wrap_up() }
     }
 
-    /// All shards get the usual start-up, as they do under the plan, so that a slow runner does not pass for a saving.
+    /// All shards get the usual start-up and load, as they do under the plan, so that a slow runner does not pass for a saving.
     fn today(&self) -> Prediction {
-        let replay = |shard: &&Model| Prediction {
-            setting: self.model.current,
-            startup: self.model.startup(self.model.current, shard.workload.whole_collection()),
-            ..shard.predict_as_recorded()
+        let replay = |shard: &&Model| {
+            let (mut shard, usual) = ((*shard).clone(), &self.model);
+            (shard.recording.startup, shard.variation) = (usual.recording.startup, usual.variation.clone());
+            Prediction { setting: self.current(), ..shard.predict_as_recorded() }
         };
         let replays = self.shards.iter().map(replay);
         replays.max_by(|a, b| a.total().total_cmp(&b.total())).expect("a history has a shard with a model")
@@ -134,7 +146,11 @@ impl<'a> History<'a> {
             let needs = workload.needs(job).iter().filter(|&&need| workload.fixtures[need].scope <= Scope::Module);
             job.work.total() + needs.map(|&need| shares[need]).sum::<f64>()
         };
-        workload.jobs.iter().map(|job| (workload.id(job).0, (seconds(job) * 1e4).round() / 1e4)).collect()
+        workload
+            .jobs
+            .iter()
+            .map(|job| (workload.id(job).without_group().0, (seconds(job) * 1e4).round() / 1e4))
+            .collect()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::machine::Machine;
 use super::pricing::{Valued, entry, price, rounded, write_inherited};
-use super::startup::crowding;
 use super::workload::{Job, Unit, Workload};
 use crate::engine::deal::{Machines, Shared, Tasks, balance};
 use crate::model::{Dist, NodeId, Plan, count};
@@ -69,7 +69,7 @@ fn functions_to_keep_whole(workload: &Workload, units: Dist) -> HashSet<&str> {
 /// Shards count from 0 here.
 fn shard_of_each(workload: &Workload, jobs: &[&Job], mut tasks: Tasks, machines: Machines) -> Vec<usize> {
     tasks.all.iter_mut().zip(jobs).for_each(|(task, job)| task.cpu = job.work.cpu + workload.gap.cpu);
-    let crowding = crowding(count(machines.workers), Some(machines.cores as u32));
+    let crowding = Machine::quiet(Some(machines.cores)).crowding(machines.workers as f64);
     let collection = |file| Shared {
         seconds: workload.collection.get(file).map_or(0.0, |work| work.crowded(crowding)),
         outlasts_file: true,

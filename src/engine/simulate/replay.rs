@@ -9,38 +9,53 @@ use std::collections::BinaryHeap;
 use enum_map::{Enum, EnumMap};
 use foldhash::HashMap;
 
-use super::schedulers::{Dealing, Scheduler};
+use super::machine::Machine;
+use super::schedulers::Scheduler;
+use super::shards::Shard;
 use super::workload::{Job, Workload};
 use crate::engine::fixtures::Work;
 use crate::model::{Scope, WorkerIndex};
-
-/// How far a test's time strays between two runs, either way.
-const JITTER: f64 = 0.08;
 
 /// The machine and the options of one replay.
 #[derive(Clone, Copy)]
 pub struct Conditions {
     pub workers: u32,
-    pub cores: f64,
+    pub machine: Machine,
     /// CPU time that the controller needs for each second of the workers'.
     pub controller_load: f64,
+    /// What the tests' own CPU time is multiplied by.
+    pub cpu_factor: f64,
     /// What a worker does between two tests.
     pub gap: Work,
-    /// Varies each test's time a little; `None` plays them as they were.
+    /// Varies each test's time within its spread; `None` plays them as they were.
     pub seed: Option<u64>,
 }
 
 impl Conditions {
-    /// The share of a core that each worker gets while this many want one. The least of three limits holds.
-    fn cpu_share(&self, computing: usize) -> f64 {
-        let computing = computing as f64;
-        // The cores are shared equally, among the workers and what the controller does for them.
-        let by_cores = self.cores / (computing * (1.0 + self.controller_load));
+    /// The share of a core that each worker gets while this many want one.
+    pub fn cpu_share(&self, computing: usize) -> f64 {
+        let for_controller = computing as f64 * self.controller_load;
         // The controller is one thread, so however many cores there are, it cannot use more than one.
-        let by_controller = 1.0 / (computing * self.controller_load);
-        // Nor can a worker. With no workers or no load, a limit above is infinite, and so does not hold.
-        by_cores.min(by_controller).min(1.0)
+        1.0 / self.machine.crowding(computing as f64 + for_controller).max(for_controller)
     }
+
+    /// It depends on the seed and the test alone, so that a test is as slow in every setting.
+    #[inline]
+    fn pace(&self, job: &Job) -> f64 {
+        let random = |seed: u64| fastrand::Rng::with_seed(seed << 32 | u64::from(job.test.0)).f64();
+        self.seed.map_or(1.0, |seed| 1.0 + job.spread * (2.0 * random(seed) - 1.0))
+    }
+}
+
+/// What a whole replay gives, in seconds.
+#[derive(Default)]
+pub struct Totals {
+    /// When the last job ends.
+    pub end: f64,
+    /// The jobs' lengths together.
+    pub area: f64,
+    /// How long workers were ready to run, but had no CPU.
+    pub runqueue: f64,
 }
 
 /// A job that has been played. Times are in seconds.
@@ -79,23 +94,16 @@ impl Agenda {
     }
 }
 
-/// Replays `jobs`, calls `played` with each as it ends, and returns the last end.
-pub fn replay(
-    workload: &Workload,
-    jobs: &[Job],
-    dealing: &Dealing,
-    on: Conditions,
-    mut played: impl FnMut(Played),
-) -> f64 {
-    let job_at = |&number: &u32| &jobs[number as usize];
-    let (mut scheduler, mut queues) = Scheduler::start(dealing, jobs, on.workers as usize);
-    let mut workers = vec![Worker::default(); queues.len()];
-    let mut random = on.seed.map(fastrand::Rng::with_seed);
-    let mut jitter = || random.as_mut().map_or(1.0, |random| 1.0 + JITTER * (2.0 * random.f64() - 1.0));
+/// Replays a shard, and calls `played` with each job as it ends.
+pub fn replay(workload: &Workload, shard: &Shard, on: Conditions, mut played: impl FnMut(Played)) -> Totals {
+    let job_at = |&number: &u32| &workload.jobs[shard.jobs[number as usize] as usize];
+    let jobs = shard.jobs.iter().map(|&place| &workload.jobs[place as usize]);
+    let (mut scheduler, mut queues) = Scheduler::start(&shard.dealing, jobs, on.workers as usize);
+    let (mut workers, mut totals) = (vec![Worker::default(); queues.len()], Totals::default());
     // The first is ordered by CPU time served, and the second by the clock.
     let (mut computing, mut waiting) = (Agenda::default(), Agenda::default());
     // `served` is the CPU time that a job would have had by now, if it had been computing from the start.
-    let (mut now, mut served, mut end) = (0.0, 0.0, 0.0);
+    let (mut now, mut served) = (0.0, 0.0);
     let mut free: Vec<_> = (0..queues.len()).rev().collect();
     loop {
         while let Some(number) = free.pop() {
@@ -103,8 +111,10 @@ pub fn replay(
             if !queue.can_start() {
                 continue;
             }
-            let work =
-                on.gap + worker.begin(workload, job_at(&queue.jobs[0]), queue.jobs.get(1).map(job_at)).times(jitter());
+            let job = job_at(&queue.jobs[0]);
+            let own = Work { cpu: on.cpu_factor * job.work.cpu, ..job.work };
+            let work = on.gap + (own + worker.begin(workload, job, queue.jobs.get(1).map(job_at))).times(on.pace(job));
+            totals.runqueue -= work.total();
             (worker.started, worker.wait) = (now, work.wait);
             if work.cpu > 0.0 {
                 computing.push(served + work.cpu, number)
@@ -118,18 +128,19 @@ pub fn replay(
         let computed_at = now + (computing.next_due() - served).max(0.0) / share;
         if computed_at < waiting.next_due() {
             (now, served) = (computed_at, computing.next_due());
-            let Some(number) = computing.pop() else { return end };
+            let Some(number) = computing.pop() else { return totals };
             waiting.push(now + workers[number].wait, number);
             continue;
         }
 
         // ...or that one has waited, and is done.
         let due = waiting.next_due();
-        let Some(number) = waiting.pop() else { return end };
+        let Some(number) = waiting.pop() else { return totals };
         (served, now) = (served + (due - now) * share, due);
         let Some(job) = queues[number].jobs.pop_front() else { unreachable!("a running job is first in its queue") };
         let start = workers[number].started;
-        end = (now - on.gap.total()).max(start);
+        let end = (now - on.gap.total()).max(start);
+        totals = Totals { end, area: totals.area + end - start, runqueue: totals.runqueue + now - start };
         played(Played { job: job_at(&job), worker: number.into(), start, end });
         scheduler.completed(number, now, now - start, &mut queues);
         free.push(number);
@@ -137,10 +148,10 @@ pub fn replay(
 }
 
 impl Worker {
-    /// The work of running `job` here: its own, the fixtures that it lacks, and those that `next` will not keep.
+    /// What running `job` here adds to its own work: the fixtures that it lacks, and those that `next` will not keep.
     #[inline]
     fn begin(&mut self, workload: &Workload, job: &Job, next: Option<&Job>) -> Work {
-        let mut work = job.work;
+        let mut work = Work::default();
         for &number in workload.needs(job) {
             let fixture = &workload.fixtures[number];
             match self.live.insert(fixture.family, number) {
@@ -174,8 +185,9 @@ mod tests {
     fn workers_are_held_back_by_the_cores_or_by_the_controller() {
         let on = |cores, controller_load| Conditions {
             workers: 8,
-            cores,
+            machine: Machine::quiet(Some(cores)),
             controller_load,
+            cpu_factor: 1.0,
             gap: Work::default(),
             seed: None,
         };

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -31,7 +32,7 @@ pub enum Dealing {
     Xdist(Dist),
     Planned(Dealer),
     /// Each worker runs the jobs that it really ran.
-    AsRecorded(Vec<Vec<u32>>),
+    AsRecorded(Arc<[Vec<u32>]>),
 }
 
 /// The plugin's part in following a plan.
@@ -64,7 +65,11 @@ pub enum Scheduler {
 
 impl Scheduler {
     /// Makes the first deal.
-    pub fn start(dealing: &Dealing, jobs: &[Job], workers: usize) -> (Self, Vec<Queue>) {
+    pub fn start<'a>(
+        dealing: &Dealing,
+        jobs: impl ExactSizeIterator<Item = &'a Job>,
+        workers: usize,
+    ) -> (Self, Vec<Queue>) {
         let mut queues = vec![Queue::default(); workers];
         let scheduler = match dealing {
             &Dealing::Xdist(dist) => Self::start_xdist(dist, jobs, &mut queues),
@@ -82,7 +87,7 @@ impl Scheduler {
         (scheduler, queues)
     }
 
-    fn start_xdist(dist: Dist, jobs: &[Job], queues: &mut [Queue]) -> Self {
+    fn start_xdist<'a>(dist: Dist, jobs: impl ExactSizeIterator<Item = &'a Job>, queues: &mut [Queue]) -> Self {
         let (count, workers) = (jobs.len(), queues.len());
         let mut pending = 0..count as u32;
         let mut scheduler = match dist {
@@ -148,10 +153,10 @@ impl Scheduler {
 }
 
 /// The jobs of each unit, largest unit first, and otherwise in the order of their first jobs.
-fn units(dist: Dist, jobs: &[Job]) -> Vec<Vec<u32>> {
+fn units<'a>(dist: Dist, jobs: impl Iterator<Item = &'a Job>) -> Vec<Vec<u32>> {
     let mut shared: HashMap<Unit, Vec<u32>> = HashMap::default();
     let mut units = Vec::new();
-    for (job, number) in jobs.iter().zip(0..) {
+    for (job, number) in jobs.zip(0..) {
         match job.unit(dist) {
             Some(unit) => shared.entry(unit).or_default().push(number),
             None => units.push(vec![number]),

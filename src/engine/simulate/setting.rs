@@ -2,6 +2,11 @@
 
 use crate::model::Dist;
 
+/// How many varied replays give a prediction its range.
+pub(super) const DRAWS: usize = 8;
+/// Of the noise in a run, this share is left in the usual time of a setting, which is what a saving is about.
+const LASTING_NOISE: f64 = 0.5;
+
 /// A way to run the suite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Setting {
@@ -18,6 +23,10 @@ impl Setting {
         Self { workers, dist: Some(Dist::Plan), shards }
     }
 
+    pub(super) fn slots(self) -> f64 {
+        f64::from(self.workers.max(1)) * f64::from(self.shards.max(1))
+    }
+
     /// The value of `--dist`.
     pub fn dist_name(self) -> &'static str {
         self.dist.map_or("no", Dist::name)
@@ -29,6 +38,8 @@ impl Setting {
 pub struct Prediction {
     /// The setting.
     pub setting: Setting,
+    /// The CPUs of each machine, if the log has CPU times.
+    pub cores: Option<f64>,
     /// From the first test's start to the last test's end.
     pub duration: f64,
     /// The least that the duration is likely to be.
@@ -41,6 +52,12 @@ pub struct Prediction {
     pub startup: Option<f64>,
     /// The share of slot time that holds a test.
     pub utilization: Option<f64>,
+    /// Each shard's start-up and duration together.
+    pub(super) shard_ends: Vec<f64>,
+    /// The total under each draw.
+    pub(super) totals: [f64; DRAWS],
+    /// The share by which a real run may differ from any replay.
+    pub(super) noise: f64,
 }
 
 /// Seconds saved, and their likely range.
@@ -57,18 +74,20 @@ impl Prediction {
         self.startup.unwrap_or(0.0) + self.duration
     }
 
-    /// What it saves of another's total.
+    /// What it saves of another's total. The two are compared draw by draw, so a doubt that they share cancels out.
     pub(crate) fn saving_against(&self, now: &Self) -> Saving {
-        let startup = now.startup.unwrap_or(0.0) - self.startup.unwrap_or(0.0);
+        let expected = now.total() - self.total();
+        let savings = || now.totals.iter().zip(&self.totals).map(|(now, own)| now - own);
+        let margin = LASTING_NOISE * (now.noise * now.total()).hypot(self.noise * self.total());
         Saving {
-            expected: now.total() - self.total(),
-            low: now.low - self.high + startup,
-            high: now.high - self.low + startup,
+            expected,
+            low: savings().fold(expected, f64::min) - margin,
+            high: savings().fold(expected, f64::max) + margin,
         }
     }
 
     /// What the slots cost.
     pub fn slot_minutes(&self) -> f64 {
-        f64::from(self.setting.workers) * f64::from(self.setting.shards) * self.total() / 60.0
+        self.setting.slots() * self.total() / 60.0
     }
 }

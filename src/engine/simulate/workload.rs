@@ -4,20 +4,26 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use typed_index_collections::{TiVec, ti_vec};
 
-use crate::engine::fixtures::{self, Key, Work};
-use crate::engine::schedule::Schedule;
+use super::fixture_table::{Fixture, FixtureTable};
+use crate::engine::fixtures::{self, Key, Payment, Work};
+use crate::engine::schedule::{Schedule, Succession};
 use crate::model::{
-    AttemptIndex, Dist, Figures, FixtureName, Nanos, NodeId, Run, SECOND, Scope, TestIndex, Tests, Timing, count,
-    median, seconds,
+    AttemptIndex, Dist, Figures, Nanos, NodeId, Phase, Run, SECOND, Scope, TestIndex, Tests, Timing, count, median,
+    seconds,
 };
 
 /// A longer pause between two tests is an event of its own, and not what a worker usually does there.
 const LONGEST_USUAL_GAP: Nanos = SECOND / 10;
+/// How far a test's time strays between two runs, either way, and how far if its threads or children share the work.
+const SPREAD: f64 = 0.08;
+const SPREAD_IF_HELPED: f64 = 0.3;
+
+/// Each of these is looked for in every class, so their number is bounded.
+const MAX_UNLISTED: usize = 64;
 
 /// Why a run cannot be simulated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +45,10 @@ pub struct Unit(u32);
 pub struct Job {
     pub test: TestIndex,
     pub work: Work,
+    /// The share by which that strays between runs, either way.
+    pub spread: f64,
+    /// Where it ran, counting from 0.
+    pub shard: u32,
     pub file: Unit,
     pub class: Unit,
     /// What `loadscope` and `loadgroup` keep it with.
@@ -48,31 +58,7 @@ pub struct Job {
     pub needs: Range<usize>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Fixture {
-    /// An inferred one has none.
-    pub name: Option<String>,
-    pub scope: Scope,
-    /// Its class or file; empty for a wider scope.
-    pub parent: String,
-    /// Equal for the parameters of one fixture, of which a worker holds one at a time.
-    pub family: usize,
-    pub setup: Work,
-    pub teardown: Work,
-}
-
-impl Fixture {
-    pub fn key(&self) -> Key<'_> {
-        Key { name: self.name.as_deref(), scope: self.scope, parent: &self.parent }
-    }
-
-    /// One set-up and its tear-down.
-    pub fn work(&self) -> Work {
-        self.setup + self.teardown
-    }
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Workload {
     pub tests: Arc<Tests>,
     /// In collection order.
@@ -83,6 +69,8 @@ pub struct Workload {
     pub collection: BTreeMap<String, Work>,
     /// What a worker does between two tests.
     pub gap: Work,
+    /// The CPU time of all jobs, with what comes between them.
+    pub cpu: f64,
     /// Whether any test is known to be in an `xdist_group`.
     pub has_groups: bool,
 }
@@ -94,22 +82,34 @@ impl Job {
     }
 
     pub fn new(test: TestIndex, work: Work) -> Self {
-        Self { test, work, ..Self::default() }
+        Self { test, work, spread: SPREAD, ..Self::default() }
     }
 }
 
 impl Workload {
     pub fn new(schedule: &Schedule, figures: &Figures) -> Result<Self, Unfit> {
-        let run = schedule.run;
         check_fit(schedule, figures)?;
-        let mut jobs: Vec<_> =
-            own_work(schedule).into_iter_enumerated().map(|(test, work)| Job::new(test, work)).collect();
+        Ok(Self::paying(schedule, figures, &Vec::from_iter(&schedule.payments)))
+    }
+
+    /// What is not among `payments` stays with the tests.
+    pub fn paying(schedule: &Schedule, figures: &Figures, payments: &[&Payment]) -> Self {
+        let run = schedule.run;
+        // While the controller lags, workers wait for it between tests. A replay does that by itself.
+        let counts_waits = !schedule.is_controller_busy(figures);
+        let own_work = own_work(schedule, payments, counts_waits);
+        let mut jobs = Vec::from_iter(own_work.into_iter_enumerated().map(|(test, work)| Job::new(test, work)));
+        for attempt in run.attempts.iter().filter(|attempt| attempt.used().is_some_and(|used| used.was_helped())) {
+            let job = &mut jobs[usize::from(attempt.test)];
+            job.spread = SPREAD.max(SPREAD_IF_HELPED * job.work.cpu / job.work.total());
+        }
         jobs.sort_by_key(|job| run.tests.place(job.test));
-        let mut workload =
-            Self { tests: run.tests.clone(), jobs, collection: collection(run), gap: gap(schedule), ..Self::default() };
+        let gap = gap(schedule, counts_waits);
+        let mut workload = Self { tests: run.tests.clone(), jobs, collection: collection(run), gap, ..Self::default() };
         workload.number_units();
-        workload.attach_fixtures(schedule);
-        Ok(workload)
+        workload.sum_cpu();
+        workload.attach_fixtures(run, payments);
+        workload
     }
 
     /// The shared fixtures that a job needs, as indices into `fixtures`.
@@ -134,9 +134,13 @@ impl Workload {
         self.collection.values().copied().sum()
     }
 
-    /// The CPU time of all jobs, with what comes between them.
-    pub fn cpu(&self) -> f64 {
-        self.jobs.iter().map(|job| job.work.cpu + self.gap.cpu).sum()
+    /// All that comes between the jobs.
+    pub fn gaps(&self) -> Work {
+        self.gap.times(self.jobs.len() as f64)
+    }
+
+    pub fn sum_cpu(&mut self) {
+        self.cpu = (self.work() + self.gaps()).cpu;
     }
 
     pub fn id(&self, job: &Job) -> NodeId<'_> {
@@ -155,48 +159,46 @@ impl Workload {
         }
     }
 
-    fn attach_fixtures(&mut self, schedule: &Schedule) {
-        let run = schedule.run;
-        let totals = fixtures::totals(schedule.payments.iter().filter(|payment| !payment.is_per_test(run)));
-        let mut fixtures: IndexMap<Key, Fixture, RandomState> = IndexMap::default();
-        let mut families: HashMap<Key, usize> = HashMap::default();
-        let names_of = |job: &Job| run.tests.traits(job.test).map(|traits| &traits.fixtures);
+    fn attach_fixtures(&mut self, run: &Run, payments: &[&Payment]) {
+        let shared = || payments.iter().copied().filter(|payment| !payment.is_per_test(run));
+        let (totals, mut table) = (fixtures::totals(shared()), FixtureTable::default());
+        let listed = |test| run.tests.traits(test).map_or(&[][..], |traits| &traits.fixtures);
+        // Where the log does not say who needs a fixture, every test of its class, its file or the session does.
+        // That holds for all that are inferred, and in logs of 0.1.0 for those that were asked for at run time.
+        let is_unlisted = |payment: &&Payment| match payment.key.name {
+            Some(name) => {
+                payment.phase == Phase::Setup
+                    && !listed(run.attempts[payment.attempt].test).iter().any(|own| own == name)
+            }
+            None => true,
+        };
+        let mut unlisted: IndexSet<_, RandomState> =
+            shared().filter(is_unlisted).map(|payment| payment.key.name).collect();
+        unlisted.truncate(MAX_UNLISTED);
         let mut before: Option<&Job> = None;
         for job in &mut self.jobs {
             // Neighbours in a class mostly need the same fixtures, and then share one list.
-            if let Some(before) = before.filter(|before| (before.class, names_of(before)) == (job.class, names_of(job)))
+            if let Some(before) =
+                before.filter(|before| (before.class, listed(before.test)) == (job.class, listed(job.test)))
             {
                 job.needs = before.needs.clone();
                 continue;
             }
-            // Inferred fixtures have no names, and every test needs those of its class, its file and the session.
-            let names =
-                names_of(job).map_or(vec![None], |names| names.iter().map(|name| Some(name.as_str())).collect());
             let start = self.needs.len();
-            for name in names {
+            let own = listed(job.test).iter().map(|name| Some(name.as_str())).filter(|name| !unlisted.contains(name));
+            for name in own.chain(unlisted.iter().copied()) {
                 for scope in [Scope::Session, Scope::Package, Scope::Module, Scope::Class] {
-                    let key = Key::new(run, job.test, name, scope);
-                    let Some(total) = totals.get(&key) else { continue };
-                    let entry = fixtures.entry(key);
-                    let family = *families
-                        .entry(Key { name: name.map(|name| FixtureName(name).definition().name), ..key })
-                        .or_insert(entry.index());
+                    let Some((&key, total)) = totals.get_key_value(&Key::new(run, job.test, name, scope)) else {
+                        continue;
+                    };
                     let mean = |work: Work| work.times(1.0 / f64::from(total.uses()));
-                    self.needs.push(entry.index());
-                    entry.or_insert_with(|| Fixture {
-                        name: name.map(String::from),
-                        scope,
-                        parent: key.parent.into(),
-                        family,
-                        setup: mean(total.setup),
-                        teardown: mean(total.teardown),
-                    });
+                    self.needs.push(table.number(key, mean(total.setup), mean(total.teardown)));
                 }
             }
             job.needs = start..self.needs.len();
             before = Some(job);
         }
-        self.fixtures = fixtures.into_values().collect();
+        self.fixtures = table.into_fixtures();
     }
 }
 
@@ -213,22 +215,22 @@ fn check_fit(schedule: &Schedule, figures: &Figures) -> Result<(), Unfit> {
     Ok(())
 }
 
-/// Each test's work, with its reruns and their delays, without shared fixtures and without queueing.
-fn own_work(schedule: &Schedule) -> TiVec<TestIndex, Work> {
+/// Each test's work, with its reruns and any long pause after it, without shared fixtures and without queueing.
+fn own_work(schedule: &Schedule, payments: &[&Payment], counts_waits: bool) -> TiVec<TestIndex, Work> {
     let attempts = &schedule.run.attempts;
     let mut work: TiVec<TestIndex, Work> = ti_vec![Work::default(); schedule.run.tests.len()];
     for attempt in attempts {
         work[attempt.test] += attempt.used().map_or(Work::waiting(seconds(attempt.length)), |used| used.split().into());
     }
     // Recorded usage leaves shared fixtures out already, and an attempt's length does not.
-    for payment in schedule.payments.iter().filter(|payment| attempts[payment.attempt].used().is_none()) {
+    for payment in payments.iter().filter(|payment| attempts[payment.attempt].used().is_none()) {
         work[attempts[payment.attempt].test].wait -= payment.work.total();
     }
-    for rerun in schedule.successions().filter(|pair| attempts[pair.before].test == attempts[pair.after].test) {
-        work[attempts[rerun.after].test].wait += seconds(rerun.pause.max(0));
+    for pair in schedule.successions().filter(|&pair| !is_usual_gap(schedule, pair)) {
+        work[attempts[pair.before].test] += pause(schedule, pair, counts_waits || is_rerun(schedule, pair));
     }
     work.iter_mut().for_each(|work| work.wait = work.wait.max(0.0));
-    for payment in schedule.payments.iter().filter(|payment| payment.is_per_test(schedule.run)) {
+    for payment in payments.iter().filter(|payment| payment.is_per_test(schedule.run)) {
         work[attempts[payment.attempt].test] += payment.work;
     }
     work
@@ -246,13 +248,29 @@ fn collection(run: &Run) -> BTreeMap<String, Work> {
     files.into_iter().map(|(path, work)| (path, held(work))).collect()
 }
 
-/// The usual time between two tests on a worker. With CPU times it is work, whose median is free of queueing.
-fn gap(schedule: &Schedule) -> Work {
-    let pauses = schedule.successions().map(|pair| pair.pause);
-    let mut gaps: Vec<_> = pauses.filter(|pause| (0..LONGEST_USUAL_GAP).contains(pause)).collect();
-    if schedule.run.attempts.iter().any(|attempt| attempt.used().is_some()) {
-        Work { cpu: seconds(median(&mut gaps).unwrap_or(0)), wait: 0.0 }
-    } else {
-        Work::waiting(seconds(gaps.iter().sum::<Nanos>()) / gaps.len().max(1) as f64)
+fn is_rerun(schedule: &Schedule, pair: Succession) -> bool {
+    schedule.run.attempts[pair.before].test == schedule.run.attempts[pair.after].test
+}
+
+fn is_usual_gap(schedule: &Schedule, pair: Succession) -> bool {
+    pair.pause < LONGEST_USUAL_GAP && !is_rerun(schedule, pair)
+}
+
+fn pause(schedule: &Schedule, pair: Succession, counts_waits: bool) -> Work {
+    let work = schedule.run.attempts[pair.after].pause().map_or(Work::waiting(seconds(pair.pause.max(0))), Work::from);
+    Work { wait: if counts_waits { work.wait } else { 0.0 }, ..work }
+}
+
+/// The mean of the usual pauses between two tests on a worker.
+fn gap(schedule: &Schedule, counts_waits: bool) -> Work {
+    let (attempts, usual) =
+        (&schedule.run.attempts, || schedule.successions().filter(|&pair| is_usual_gap(schedule, pair)));
+    if attempts.iter().any(|attempt| attempt.used().is_some())
+        && attempts.iter().all(|attempt| attempt.pause().is_none())
+    {
+        // A recording that does not split its pauses. They are work, whose median is free of queueing.
+        let mut pauses = Vec::from_iter(usual().map(|pair| pair.pause.max(0)));
+        return Work { cpu: seconds(median(&mut pauses).unwrap_or(0)), wait: 0.0 };
     }
+    usual().map(|pair| pause(schedule, pair, counts_waits)).sum::<Work>().times(1.0 / usual().count().max(1) as f64)
 }

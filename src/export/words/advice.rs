@@ -8,6 +8,9 @@ use crate::model::Dist;
 
 /// The pytest options that make the change.
 pub fn options(&Suggestion { from, to, .. }: &Suggestion) -> String {
+    if to.dist.is_none() {
+        return "-n 0".into();
+    }
     let workers = (to.workers != from.workers).then(|| format!("-n {}", to.workers));
     let dist = (to.dist != from.dist).then(|| match to.dist {
         Some(Dist::Plan) => "--slotscope-balance".into(),
@@ -28,19 +31,19 @@ pub fn caveat(caveat: Caveat) -> &'static str {
         Caveat::FirstInParallel => "The tests must be safe to run in parallel.",
         Caveat::SplitsGroups => "It splits xdist groups, which you may have kept together on purpose.",
         Caveat::SplitsUnits => "It splits files, classes or groups that you may have kept together on purpose.",
-        Caveat::AssumesFreeCores => "This assumes free cores: a plain log has no CPU times.",
+        Caveat::AssumesFreeCores => "A plain log has no CPU times: this assumes free cores, and its low end two.",
         Caveat::NeedsRecording => "It learns from the last recording; for shards and CI, see slotscope plan.",
     }
 }
 
 /// What the advice rests on, or why there is none.
 pub fn basis(advice: &Advice) -> String {
-    let replay = |error: &f64| format!("a replay of the recorded setting is off by {:.1}%", 100.0 * error);
+    let replay = |error: &f64| format!("simulating the run as it was misses its duration by {:.1}%", 100.0 * error);
     let why_none = match advice {
-        Advice::Simulated { replay_error, suggestions } if suggestions.is_empty() => {
-            format!("no other mode, and no more workers, would clearly be faster ({})", replay(replay_error))
+        Advice::Simulated { replay_error, suggestions, .. } if suggestions.is_empty() => {
+            format!("no other mode or number of workers would clearly be faster ({})", replay(replay_error))
         }
-        Advice::Simulated { replay_error, .. } => return format!("Simulated: {}.", replay(replay_error)),
+        Advice::Simulated { replay_error, .. } => return format!("As a check, {}.", replay(replay_error)),
         Advice::PoorReplay(error) => replay(error),
         Advice::Incomplete => "the run is incomplete".into(),
         Advice::TooManyTests => "too many tests for a quick simulation; run slotscope simulate on this log".into(),

@@ -4,6 +4,7 @@ pub mod advice;
 pub mod build;
 pub mod comparison;
 pub mod findings;
+pub mod forecast;
 pub mod gates;
 pub mod notes;
 mod numbers;

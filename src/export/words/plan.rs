@@ -30,9 +30,10 @@ pub fn as_a_mode(keeps: Dist) -> String {
 /// What the plan was learnt from.
 pub fn basis(history: &History) -> String {
     let (model, took) = (history.model(), history.latest.wall.map_or("an unknown time".into(), span));
-    let shards = if model.current.shards > 1 { format!(" in {} shards,", model.current.shards) } else { String::new() };
+    let shards = history.current().shards;
+    let shards = if shards > 1 { format!(" in {shards} shards,") } else { String::new() };
     format!(
-        "{}, from {}. The latest took {took}{shards} {}; a replay of that is off by {:.1}%.",
+        "{}, from {}. The latest took {took}{shards} {}. Simulating it as it ran misses that by {:.1}%.",
         counted(model.tests(), "test"),
         counted(history.builds, "build"),
         how(model.current),
@@ -85,10 +86,7 @@ pub fn doubts(history: &History) -> Vec<&'static str> {
             !history.latest.is_complete(),
             "That build is incomplete, so the plan knows only the tests that ran. The others still run.",
         ),
-        (
-            model.replay_error > 0.1,
-            "The replay is far off, as it can be on a busy runner, so take these times as rough.",
-        ),
+        (model.replay_error > 0.1, "That is far off, so take these times as rough."),
         (
             !model.knows_cpu(),
             "A plain log has no CPU times or fixtures' names. A recording (pytest --slotscope) gives a better plan.",
