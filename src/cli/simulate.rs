@@ -97,7 +97,6 @@ impl Simulate {
             price: self.price.clone(),
             job_setup: self.job_setup,
             step: self.billing_step,
-            wrap_up: history.wrap_up().unwrap_or(0.0),
             recorded_cores: model.cores(),
         };
         let sizes = if self.cores.is_empty() {

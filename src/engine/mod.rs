@@ -16,7 +16,10 @@ mod tally;
 pub(crate) mod test_runs;
 
 pub use build::{BuildFinding, BuildProblem, BuildReport, Lag, Member, Stage};
-pub use explain::{Account, Cause, Diagnosis, Finding, Part, Problem, Reason, ReasonKind, Verdict, diagnose};
+pub use explain::{
+    Account, Cause, Diagnosis, Finding, Part, Problem, Reason, ReasonKind, SlowFile, SlowFixture, StartupSplit,
+    Verdict, diagnose,
+};
 pub use fixtures::FixtureTotal;
 pub use gates::{Evidence, Gate, Judgement, Obstacle, judge_build_utilization};
 pub use measure::{Analysis, Point, Timeline, Wait, Waiter, Window, analyze};

@@ -20,18 +20,13 @@ pub struct Report {
 }
 
 impl Report {
-    /// Simulating this many tests for advice takes well under half a second.
-    const ADVICE_BUDGET: usize = 60_000;
-
     /// Analyses and diagnoses a run. `out_of` is the number of runs being reported, which share the time for advice.
     pub fn new(run: Run, out_of: usize) -> Self {
         let origin = run.origin();
         let (analysis, schedule) =
             rayon::join(|| analyze_from(&run, origin), || origin.map(|origin| Schedule::new(&run, origin)));
-        let (diagnosis, advice) = rayon::join(
-            || Diagnosis::of(&run, &analysis, schedule.as_ref()),
-            || Advice::of(&run, &analysis.summary.figures, schedule.as_ref(), Self::ADVICE_BUDGET / out_of.max(1)),
-        );
+        let advice = Advice::of(&run, &analysis.summary.figures, schedule.as_ref(), out_of);
+        let diagnosis = Diagnosis::of(&run, &analysis, schedule.as_ref(), &advice);
         Self { run, analysis, diagnosis, advice }
     }
 

@@ -1,14 +1,16 @@
 //! The headings and tables that the terminal, Markdown and HTML reports share, as plain text.
 
-use super::words::{self, counted, findings, percent, slot_time, span};
-use crate::engine::{Account, BuildReport, FixtureTotal, Part, Report, Wait};
+use std::fmt::Display;
+
+use super::words::{self, FindingText, counted, findings, percent, slot_time, span};
+use crate::engine::{Account, BuildReport, Diagnosis, FixtureTotal, Part, Report, Wait};
 use crate::model::{
-    Build, Failure, Figures, LabelName, Labels, Pipeline, Run, Shard, TargetSource, TestIndex, seconds,
+    Build, Failure, Figures, LabelName, Labels, Pipeline, Run, Shard, TargetSource, TestIndex, TimeSplit, seconds,
 };
 
 /// The titles of a run's findings, and of a build's, which leave the tests to its shards' reports.
-pub const FINDINGS: &str = "What cost most";
-pub const BUILD_FINDINGS: &str = "What cost most around the tests";
+pub const FINDINGS: &str = "What could save most";
+pub const BUILD_FINDINGS: &str = "What could save most around the tests";
 
 /// A table whose last column is free text, and whose others are short.
 pub struct Table {
@@ -51,7 +53,8 @@ pub struct Headline {
     pub details: Vec<String>,
 }
 
-pub fn headlines(figures: &Figures) -> Vec<Headline> {
+/// Each term is explained here, where it first appears. A stored run whose log is gone has no `diagnosis`.
+pub fn headlines(figures: &Figures, diagnosis: Option<&Diagnosis>) -> Vec<Headline> {
     let mut rows = Vec::new();
     let mut row = |name, value, details| rows.push(Headline { name, value, details });
     let outcomes = figures.attempts.iter().map(|(outcome, &count)| counted(count, "") + outcome.name());
@@ -61,11 +64,15 @@ pub fn headlines(figures: &Figures) -> Vec<Headline> {
         TargetSource::Peak => "the peak; the target is unknown",
         source => source.name(),
     };
-    row("Slots", figures.target.slots.to_string(), vec![source.into()]);
+    row("Slots", figures.target.slots.to_string(), vec!["each runs one test at a time".into(), source.into()]);
     if let Some(c) = &figures.concurrency {
         if let Some(wall) = figures.wall().filter(|_| figures.startup.or(figures.wrap_up).is_some()) {
             let stages = [("start-up", figures.startup), ("tests", Some(c.duration)), ("wrap-up", figures.wrap_up)];
             row("Wall time", span(wall), known(stages));
+            if let Some(parts) = diagnosis.and_then(|diagnosis| diagnosis.startup.as_ref()) {
+                let details = known([("imports", Some(parts.imports)), ("collection", Some(parts.collection))]);
+                row("Start-up", span(parts.imports + parts.collection), details);
+            }
         } else {
             row("Duration", span(c.duration), Vec::new());
         }
@@ -73,23 +80,38 @@ pub fn headlines(figures: &Figures) -> Vec<Headline> {
             let active = vec![format!("{average:.1} active on average"), format!("{} at peak", c.peak_active)];
             row("Utilization", percent(utilization), active);
         }
-        row("Idle", slot_time(c.idle), vec![format!("against {} active", slot_time(c.area))]);
+        row(
+            "Idle",
+            slot_time(c.idle),
+            vec!["slots × seconds without a test".into(), format!("against {} with one", slot_time(c.area))],
+        );
     }
     if let Some(idle) = figures.idle_split() {
         let windows: u32 = idle.windows.buckets.iter().map(|bucket| bucket.count).sum();
-        row("Underfill", span(idle.windows.sum), vec![format!("in {}", counted(windows, "window"))]);
+        row(
+            "Underfill",
+            span(idle.windows.sum),
+            vec!["a slot idle with tests still to run".into(), format!("in {}", counted(windows, "window"))],
+        );
     }
     if let Some(time) = figures.time {
-        let parts = [(Part::Cpu, Some(time.cpu)), (Part::Runqueue, time.runqueue), (Part::Wait, Some(time.wait))];
-        row("Test time", span(time.wall()), known(parts.map(|(part, time)| (findings::part(part), time))));
+        row("Test time", span(time.wall()), split(time, findings::explained_part));
     } else if figures.phases.values().any(Option::is_some) {
         let phases = figures.phases.iter().map(|(phase, &time)| (phase.name(), time));
         row("Test time", span(figures.phases.values().flatten().sum()), known(phases));
     }
+    if let Some(time) = diagnosis.and_then(|diagnosis| diagnosis.between_tests) {
+        row("Between tests", span(time.wall()), split(time, |part| findings::part(part).into()));
+    }
     rows
 }
 
-fn known<'a>(times: impl IntoIterator<Item = (&'a str, Option<f64>)>) -> Vec<String> {
+fn split(time: TimeSplit, name: fn(Part) -> String) -> Vec<String> {
+    let parts = [(Part::Cpu, Some(time.cpu)), (Part::Runqueue, time.runqueue), (Part::Wait, Some(time.wait))];
+    known(parts.map(|(part, time)| (name(part), time)))
+}
+
+fn known(times: impl IntoIterator<Item = (impl Display, Option<f64>)>) -> Vec<String> {
     times.into_iter().filter_map(|(name, time)| Some(format!("{name} {}", span(time?)))).collect()
 }
 
@@ -106,14 +128,19 @@ pub fn shares(account: &Account) -> impl Iterator<Item = Share> {
     account.parts.iter().map(share).filter(|share| share.ratio >= 0.0005)
 }
 
+pub fn account_title(account: &Account) -> String {
+    format!("Where {} went (slots × seconds)", slot_time(account.paid))
+}
+
+/// What a finding is ranked by.
+pub fn saving(finding: &FindingText) -> String {
+    format!("up to {}", span(finding.saving))
+}
+
 pub fn account(account: &Account) -> Table {
     let row =
-        |share: Share| vec![slot_time(share.slot_seconds), percent(share.ratio), findings::part(share.part).into()];
-    Table {
-        title: format!("Where {} went", slot_time(account.paid)),
-        header: &["Time", "Share", "Use"],
-        rows: shares(account).map(row).collect(),
-    }
+        |share: Share| vec![slot_time(share.slot_seconds), percent(share.ratio), findings::explained_part(share.part)];
+    Table { title: account_title(account), header: &["Time", "Share", "Use"], rows: shares(account).map(row).collect() }
 }
 
 pub fn some_of(title: &str, shown: usize, all: usize) -> String {
@@ -142,8 +169,8 @@ pub fn offenders(run: &Run, offenders: &[Wait], most: usize) -> Table {
         vec![span(time.wait), span(time.wall()), or_dash(time.runqueue, span), findings::waiter(run, waiter)]
     };
     Table {
-        title: some_of("Over the idle ceiling", most, offenders.len()),
-        header: &["Wait", "Wall", "Queued", "Test or fixture"],
+        title: some_of("Waits longer than --idle-ceiling allows", most, offenders.len()),
+        header: &["Wait", "Wall", "Run queue", "Test or fixture"],
         rows: offenders.iter().take(most).map(row).collect(),
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::digest::{self, Headline, Table};
 use super::text::printable;
-use super::words::{Explanation, FindingText, advice, build, slot_time};
+use super::words::{Explanation, FindingText, advice, build};
 use crate::engine::{BuildReport, Report};
 
 /// Writes the summary of one run.
@@ -12,7 +12,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let explanation = Explanation::of(report);
     writeln!(out, "### slotscope: {}\n", escape(&digest::heading(&report.run.labels)))?;
     writeln!(out, "**{}**\n\n| Figure | Value | |\n|---|--:|---|", explanation.verdict.text)?;
-    for Headline { name, value, details } in digest::headlines(report.figures()) {
+    for Headline { name, value, details } in digest::headlines(report.figures(), Some(&report.diagnosis)) {
         writeln!(out, "| {name} | **{value}** | {} |", details.join(", "))?;
     }
     for suggestion in report.advice.suggestions() {
@@ -44,7 +44,7 @@ fn write_findings(out: &mut impl Write, title: &str, findings: &[FindingText]) -
         writeln!(out, "\n#### {title}\n")?;
     }
     (1..=5).zip(findings).try_for_each(|(rank, finding)| {
-        writeln!(out, "{rank}. **{}** {} {}", slot_time(finding.lost), escape(&finding.text), finding.remedy)
+        writeln!(out, "{rank}. **{}** {} {}", digest::saving(finding), escape(&finding.text), finding.remedy)
     })
 }
 

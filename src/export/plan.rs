@@ -15,7 +15,7 @@ use crate::model::Dist;
 
 /// `file` is where the plan was written.
 pub fn write_text(out: &mut impl Write, history: &History, outlook: &Outlook, file: Option<&Path>) -> io::Result<()> {
-    let Outlook { today, planned, wrap_up, .. } = outlook;
+    let Outlook { today, planned, .. } = outlook;
     let slots = |Prediction { setting, .. }: &Prediction| format!("{} × {}", setting.shards, setting.workers);
     let row = |name: &str, prediction: &Prediction| {
         vec![
@@ -24,7 +24,7 @@ pub fn write_text(out: &mut impl Write, history: &History, outlook: &Outlook, fi
             span(prediction.duration),
             format!("{} – {}", span(prediction.low), span(prediction.high)),
             or_dash(prediction.startup, span),
-            span(wall(prediction, *wrap_up)),
+            span(prediction.total()),
             String::new(),
         ]
     };
@@ -39,10 +39,6 @@ pub fn write_text(out: &mut impl Write, history: &History, outlook: &Outlook, fi
     writeln!(out, "\n{BOLD}{}{BOLD:#}\n{}", plan::verdict(outlook), printable(&plan::floor(outlook)))?;
     plan::doubts(history).iter().try_for_each(|doubt| writeln!(out, "{DIM}{doubt}{DIM:#}"))?;
     file.map_or(Ok(()), |file| writeln!(out, "\nFollow it with: {}", printable(&command(outlook, file))))
-}
-
-fn wall(prediction: &Prediction, wrap_up: Option<f64>) -> f64 {
-    prediction.total() + wrap_up.unwrap_or(0.0)
 }
 
 fn command(Outlook { plan, keeps, .. }: &Outlook, file: &Path) -> String {
@@ -88,7 +84,7 @@ pub fn write_json(out: &mut impl Write, history: &History, outlook: &Outlook) ->
         low_seconds: prediction.low,
         shards: prediction.setting.shards,
         startup_seconds: prediction.startup,
-        wall_seconds: wall(prediction, outlook.wrap_up),
+        wall_seconds: prediction.total(),
         workers: prediction.setting.workers,
     };
     let saving = outlook.planned.saving_against(&outlook.today);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::digest::{Table, or_dash};
 use super::json::write_line;
 use super::terminal::{DIM, table};
-use super::words::{forecast, percent, plan, span};
+use super::words::{decimal, forecast, percent, plan, span};
 use crate::engine::simulate::{Bill, Billing, History, Offer, Prediction};
 
 /// Settings within this factor of the best are as good, and then the current one is marked, or else the first.
@@ -80,6 +80,7 @@ struct PredictionLine {
     utilization: Option<f64>,
     wait_seconds: f64,
     workers: u32,
+    wrap_up_seconds: Option<f64>,
 }
 
 pub fn write_json(out: &mut impl Write, forecast: &Forecast) -> io::Result<()> {
@@ -103,6 +104,7 @@ pub fn write_json(out: &mut impl Write, forecast: &Forecast) -> io::Result<()> {
         utilization: prediction.utilization,
         wait_seconds: bill.wait,
         workers: prediction.setting.workers,
+        wrap_up_seconds: prediction.wrap_up,
     };
     forecast.rows().iter().try_for_each(|row| write_line(out, &line(row, false)))?;
     forecast.offers.iter().try_for_each(|&Offer { ref prediction, bill, is_current, .. }| {
@@ -162,7 +164,7 @@ fn budget_table(Forecast { offers, .. }: &Forecast) -> Table {
         let around = bill.wait - prediction.duration;
         vec![
             prediction.setting.shards.to_string(),
-            prediction.cores.map_or("–".into(), |cores| forecast::decimal(cores, 2)),
+            prediction.cores.map_or("–".into(), |cores| decimal(cores, 2)),
             prediction.setting.workers.to_string(),
             prediction.setting.dist_name().into(),
             span(bill.wait),

@@ -7,8 +7,8 @@ use anstyle::{AnsiColor, Style};
 use super::digest::{self, Headline, Table};
 use super::text::printable;
 use super::thin::thin;
-use super::words::{Explanation, FindingText, advice, build, counted, findings, gates, percent, slot_time, span};
-use crate::engine::{Account, BuildReport, Evidence, Gate, Judgement, Report};
+use super::words::{Explanation, FindingText, advice, build, counted, findings, gates, percent, span};
+use crate::engine::{Account, BuildReport, Evidence, Gate, Judgement, Part, Report};
 use crate::model::{Build, Run, Tests, seconds};
 
 pub(super) const BOLD: Style = Style::new().bold();
@@ -25,11 +25,11 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let tone = if report.diagnosis.verdict.is_good() { GOOD } else { BAD };
     writeln!(out, "{DIM}Run {} ·{DIM:#} {heading}", report.run.id)?;
     writeln!(out, "{tone}{}{tone:#}\n", explanation.verdict.text)?;
-    for Headline { name, value, details } in digest::headlines(report.figures()) {
+    for Headline { name, value, details } in digest::headlines(report.figures(), Some(&report.diagnosis)) {
         let detail = details.join(", ");
         writeln!(
             out,
-            "  {name:<12}{BOLD}{value:>12}{BOLD:#}{}{DIM}{detail}{DIM:#}",
+            "  {name:<13}{BOLD}{value:>12}{BOLD:#}{}{DIM}{detail}{DIM:#}",
             if detail.is_empty() { "" } else { "  " }
         )?;
     }
@@ -71,8 +71,8 @@ fn write_findings(out: &mut impl Write, title: &str, findings: &[FindingText]) -
         writeln!(out, "\n{BOLD}{title}{BOLD:#}")?;
     }
     findings.iter().take(3).try_for_each(|finding| {
-        writeln!(out, "  {BAD}{:>12}{BAD:#}  {}", slot_time(finding.lost), printable(&finding.text))?;
-        writeln!(out, "  {:>12}  {DIM}{}{DIM:#}", "", finding.remedy)
+        writeln!(out, "  {BAD}{:>13}{BAD:#}  {}", digest::saving(finding), printable(&finding.text))?;
+        writeln!(out, "  {:>13}  {DIM}{}{DIM:#}", "", finding.remedy)
     })
 }
 
@@ -125,12 +125,14 @@ fn judgement_line(
 fn write_account(out: &mut impl Write, account: &Account) -> io::Result<()> {
     let mut shares: Vec<_> = digest::shares(account).collect();
     shares.sort_by(|a, b| b.ratio.total_cmp(&a.ratio));
-    let parts: Vec<_> =
-        shares.iter().map(|share| format!("{} {}", findings::part(share.part), percent(share.ratio))).collect();
+    // The figures above have explained the others.
+    let is_new = |part| matches!(part, Part::Gaps | Part::Drain | Part::Skew);
+    let name = |part| if is_new(part) { findings::explained_part(part) } else { findings::part(part).into() };
+    let parts: Vec<_> = shares.iter().map(|share| format!("{} {}", name(share.part), percent(share.ratio))).collect();
     if parts.is_empty() {
         Ok(())
     } else {
-        writeln!(out, "\n{BOLD}Where {} went{BOLD:#}\n  {}", slot_time(account.paid), parts.join(" · "))
+        writeln!(out, "\n{BOLD}{}{BOLD:#}\n  {}", digest::account_title(account), parts.join(" · "))
     }
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import statistics
 import sys
@@ -31,10 +32,9 @@ class Suite:
     name: str
     folder: Path
     arguments: str = ""
-    needs: Path | None = None
 
     def pytest(self, *options):
-        paths = [self.folder / "src", self.folder, self.needs or self.folder.parent / "needs"]
+        paths = [self.folder / "src", self.folder, self.folder.parent / "needs"]
         command = with_pytest(*self.arguments.split(), *options)
         run(*command, cwd=self.folder, env={"PYTHONPATH": ":".join(map(str, paths))}, timeout=600)
 
@@ -64,6 +64,10 @@ class Suite:
             for number in range(rounds):
                 for setting in SETTINGS:
                     self.log(setting, busy, number)
+                    # Following advice at once keeps a drift in the machine's speed out of its saving.
+                    for advice in facts(self.log(setting, busy, 0))["advice"]["suggestions"]:
+                        to, keeps = followed(setting, advice["options"])
+                        self.log(to, busy, number, keeps)
 
 
 facts = functools.cache(report)
@@ -96,6 +100,13 @@ def ranges(suite, busy, kind):
 
 
 KEYS = ("low", "duration", "high")
+
+
+def repeats(suite, busy):
+    """How far each run is from another of the same setting, which is as close as any prediction from one run can come."""
+    for setting in SETTINGS:
+        durations = [facts(log)["session"]["duration_seconds"] for log in suite.logs(setting, busy)]
+        yield from (abs(other / one - 1) for one, other in itertools.permutations(durations, 2))
 
 
 def followed(setting, options):
@@ -137,19 +148,43 @@ def row(suites, loads, kind):
     replays = [facts(kind(log))["advice"]["replay_error"] for log in logs]
     errors, hits, widths = zip(*(each for case in cases for each in ranges(*case, kind)), strict=True)
     saved = [each for case in cases for each in savings(*case, kind)]
+    needed = 2 * statistics.quantiles([each for case in cases for each in repeats(*case)], n=5)[-1]
+    shares = (statistics.median(errors), statistics.mean(hits), statistics.median(widths), needed)
     return [
         f"{sum(error <= 0.1 for error in replays)} of {len(replays)}",
-        *(f"{share:.0%}" for share in (statistics.median(errors), statistics.mean(hits), statistics.median(widths))),
+        *(f"{share:.0%}" for share in shares),
         f"{sum(each.is_in_range() for each in saved)} of {len(saved)}",
         sum(each.is_slower for each in saved),
     ]
 
 
+def package(name, version, arguments="", needs=""):
+    return Suite(name, source_of(name, version, needs), arguments)
+
+
 def judge(suites):
     for suite in suites:
         suite.record()
-    header = ["Replays within 10%", "Median error", "In range", "Median range", "Advice in range", "Slower"]
+    header = [
+        "Replays within 10%",
+        "Median error",
+        "In range",
+        "Median range",
+        "Reruns need",
+        "Advice in range",
+        "Slower",
+    ]
     groups = {suite.name: ([suite], ROUNDS) for suite in suites}
     groups |= {"All, quiet": (suites, [0]), "All, busy": (suites, [2]), "All": (suites, ROUNDS)}
     for name, kind in (("Recordings", Path), ("Plain logs", plain)):
         table([name, *header], [[group, *row(*cases, kind)] for group, cases in groups.items()])
+
+
+def simulator():
+    judge(
+        [
+            package("djangorestframework", "3.18.3", "tests", "django==5.2.20 pytest-django pytz dj-database-url"),
+            package("pygments", "2.21.1", "--ignore=tests/examplefiles", "wcag-contrast-ratio"),
+            package("tenacity", "9.2.1", needs="tornado typeguard"),
+        ]
+    )

@@ -2,7 +2,7 @@
 
 import sys
 
-from accuracy import simulator
+from advice import simulator
 from changes import changes
 from history import comparing, history
 from load import dashboards, server

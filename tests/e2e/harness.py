@@ -42,6 +42,17 @@ def with_pytest(*arguments, cooperative=False):
     return [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *without, *map(str, arguments)]
 
 
+def with_plugins(*names, **variables):
+    """The options of a run that loads these alone."""
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(TOOLS / "plugins"), **variables}
+    return {"env": {**env, "PYTEST_ADDOPTS": " ".join(f"-p {name}" for name in ("slotscope", "xdist", *names))}}
+
+
+def predicted(log, *options):
+    """What `simulate` says of one setting."""
+    return json.loads(succeed(SLOTSCOPE, "simulate", "--format=json", *options, log))
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -20,7 +20,7 @@ def test_the_recorder_works_from_a_clean_install(tmp_path, source):
     succeed(python, "-m", "venv", tmp_path / "env")
     pip = [tmp_path / "env/bin/python", "-m", "pip", "install", "-r", ROOT / "tests/requirements-recorder.txt"]
     succeed(*pip, *packages, env=BUILDING, timeout=600)
-    files = [ROOT / f"tests/e2e/test_{name}.py" for name in ("recorder", "isolation", "plans")]
+    files = [ROOT / f"tests/e2e/test_{name}.py" for name in ("recorder", "isolation", "plans", "fixture_needs")]
     tests = ["-p", "no:cacheprovider", f"--basetemp={tmp_path}/runs", "-n2", *files]
     assert " passed" in succeed(tmp_path / "env/bin/python", "-m", "pytest", *tests, cwd=tmp_path, timeout=600)
 

@@ -138,7 +138,7 @@ def test_reruns_stay_and_exitfirst_still_stops(witnessed):
     witnessed.plan()
     options = {"env": {"FAIL": "1"}}
     rerun = witnessed.run("-n2", "--slotscope-plan=plan.json", "--reruns=2", status=1, **options)
-    assert "1 failed, 60 passed, 2 rerun" in rerun.output and "replay of the recorded setting" in rerun.output
+    assert "1 failed, 60 passed, 2 rerun" in rerun.output and "simulating the run as it was" in rerun.output
     stopped = witnessed.run("-n2", "--slotscope-plan=plan.json", "-x", status=2, **options)
     assert len(stopped.tests) < 20 and not report(witnessed.suite.log)["complete"]
 

@@ -4,14 +4,8 @@ import json
 
 import pytest
 import yaml
-from harness import ROOT, SLOTSCOPE, TOOLS, Server, run, succeed
+from harness import ROOT, SLOTSCOPE, TOOLS, Server, run, succeed, with_plugins
 from witness import together
-
-
-def with_plugins(*names, **variables):
-    """The options of a run that loads these alone."""
-    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(TOOLS / "plugins"), **variables}
-    return {"env": {**env, "PYTEST_ADDOPTS": " ".join(f"-p {name}" for name in ("slotscope", "xdist", *names))}}
 
 
 @pytest.mark.parametrize("version", ["3.6.1", "3.8.0", "3.9.0"])

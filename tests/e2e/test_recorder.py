@@ -330,3 +330,46 @@ def test_labels_are_recorded_and_a_bad_one_stops_pytest_before_the_last_log_is_l
     found = report(suite.log)
     assert found["labels"] == {"suite": "pytest", "variant": "pg 17", "shard": "2/4"}
     assert found["session"]["expected_shards"] == 4
+
+
+def test_start_up_is_split_into_imports_and_collection(suite):
+    suite.write("time.sleep(0.7)", "conftest.py")
+    suite.write("def test_it(): pass", "test_quick.py")
+    suite.write("time.sleep(0.5)\ndef test_it(): pass", "test_slow.py")
+    for options in ([], ["-n2"]):
+        suite.run("--slotscope", *options)
+        parts = report(suite.log)["startup"]
+        assert parts["imports_seconds"] > 0.7 and 0.5 < parts["collection_seconds"] < 1.1
+        assert parts["slowest_files"][0]["path"] == "test_slow.py"
+
+
+def test_time_between_tests_is_split(suite):
+    hook = """
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_runtest_protocol():
+            yield
+            time.sleep(0.2)
+            end = time.thread_time() + 0.1
+            while time.thread_time() < end: pass
+    """
+    suite.write(hook, "conftest.py")
+    suite.write("@pytest.mark.parametrize('n', range(4))\ndef test_it(n): pass")
+    suite.run("--slotscope")
+    figures = report(suite.log)
+    between = figures["between_tests"]
+    assert [between["cpu_seconds"], between["wait_seconds"]] == pytest.approx([0.3, 0.6], abs=0.1)
+    assert {window["cause"] for window in figures["underfill_windows"]} == {"between_tests"}
+
+
+def test_a_test_held_behind_a_hung_one_is_stranded(suite):
+    suite.write("""
+        def test_hangs():
+            time.sleep(2)
+            os._exit(1)
+        @pytest.mark.parametrize("n", range(3))
+        def test_quick(n): pass
+    """)
+    suite.run("--slotscope", "-n2", "--dist=load", status=1)
+    figures = report(suite.log)
+    assert figures["verdict"]["kind"] == "crashed"
+    assert "unknown" not in [window["cause"] for window in figures["underfill_windows"]]

@@ -148,8 +148,8 @@ fn the_gate_counts_slowdowns_and_new_tests_but_neither_old_sleepers_nor_a_new_na
 fn a_comment_tells_what_the_gate_found() {
     let candidate = recording(9, json!({}), &changed(|tests| tests[1].wait = 2.0));
     let comment = |limit| compare(&format!("--format markdown --max-slowdown {limit}"), &baseline(), &candidate).out;
-    assert!(comment(1).contains("the change adds 2.00 s: over the limit of 1.00 s."), "{}", comment(1));
-    assert!(comment(3).contains("within the limit of 3.00 s."), "{}", comment(3));
+    assert!(comment(1).contains("the change adds 2 s: over the limit of 1 s."), "{}", comment(1));
+    assert!(comment(3).contains("within the limit of 3 s."), "{}", comment(3));
 }
 
 #[test]

@@ -36,7 +36,8 @@ fn a_crash_names_its_test_and_its_worker() {
 
 #[test]
 fn pauses_before_reruns_make_one_finding() {
-    let (_, problem) = top_problem("rerun_delay");
+    let mut problems = facts(bytes("rerun_delay")).diagnosis.findings.into_iter().map(|finding| finding.problem);
+    let problem = problems.find(|problem| matches!(problem, Problem::Underfill { .. })).unwrap();
     assert!(matches!(problem, Problem::Underfill { reason: Reason::RerunDelay(_), windows: 6, .. }), "{problem:?}");
 }
 

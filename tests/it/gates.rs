@@ -87,7 +87,8 @@ fn a_gate_that_cannot_be_judged_never_passes() {
     for (case, options, status, words) in [
         ("xdist_load", "--min-utilization 0.9 --max-underfill 0", 0, "pass"),
         ("xdist_loadfile", "--min-utilization 0.9", 1, "36.4% against 90%"),
-        ("xdist_loadfile", "--max-underfill 4", 1, "4.78 s against 4.00 s"),
+        ("xdist_loadfile", "--max-underfill 4", 1, "4.78 s against 4 s"),
+        ("xdist_loadfile", "--min-utilization 0.3645", 1, "36.4% against 36.45%"),
         ("xdist_load", "", 2, "plain reportlog"),
         ("xdist_load", "--min-utilization 0.5 --idle-ceiling 9", 2, "plain reportlog"),
         ("xdist_load", "--min-utilization 0.5 --target 1", 2, "raise --target"),

@@ -1,5 +1,7 @@
 //! The library and the binary, tested from outside. These tests need only Rust.
 
+mod advice;
+mod budget;
 mod ci_labels;
 mod clocks;
 mod command_line;
@@ -16,6 +18,7 @@ mod limits;
 mod plans;
 mod properties;
 mod real_logs;
+mod recordings;
 mod results;
 mod running_server;
 mod server;
@@ -23,3 +26,4 @@ mod shards;
 mod simulation;
 mod snapshots;
 mod support;
+mod verdicts;

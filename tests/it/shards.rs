@@ -146,7 +146,10 @@ fn the_metrics_of_a_build_are_its_figures() {
 #[test]
 fn the_text_names_the_straggler_by_its_label_or_else_by_its_file() {
     let text = slotscope("report --shards -", shard("1", 0.0, 4.0) + &shard("2", 1.0, 8.0)).out;
-    assert!(text.contains("shard 2 (the straggler)") && text.contains("shard skew 25%"), "{text}");
+    assert!(
+        text.contains("shard 2 (the straggler)") && text.contains("shard skew (done before the last shard) 25%"),
+        "{text}"
+    );
     let folder = tempfile::tempdir().unwrap();
     for (file, log) in [("api.jsonl", shard("", 0.0, 4.0)), ("web.jsonl", shard("", 1.0, 8.0))] {
         std::fs::write(folder.path().join(file), log).unwrap();

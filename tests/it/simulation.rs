@@ -1,18 +1,9 @@
 //! Predictions and advice, against real runs of one suite under each mode.
 
-use serde_json::Value;
 use slotscope::engine::simulate::{Advice, Caveat, Setting};
 use slotscope::model::Dist;
 
 use crate::support::*;
-
-fn predict(log: impl AsRef<[u8]>, options: &str) -> Vec<Value> {
-    slotscope(&format!("simulate --format json {options} -"), log).json()
-}
-
-fn number(value: &Value, key: &str) -> f64 {
-    value[key].as_f64().unwrap()
-}
 
 #[test]
 fn any_run_of_the_suite_predicts_the_others() {
@@ -64,12 +55,14 @@ fn recorded_cpu_time_is_shared_over_the_cores() {
 #[test]
 fn advice_holds_the_real_saving_and_says_what_it_assumes() {
     let advice = facts(bytes("xdist_loadfile")).advice;
-    let [free, more] = advice.suggestions() else { panic!("{advice:?}") };
+    let [free] = advice.suggestions() else { panic!("{advice:?}") };
     let saved = figures(bytes("xdist_loadfile")).duration().unwrap() - figures(bytes("xdist_load")).duration().unwrap();
     assert_eq!(free.to, Setting { dist: Some(Dist::Load), ..free.from });
     assert!((free.low_saving..free.high_saving).contains(&saved), "{saved} s, against {free:?}");
     assert_eq!(free.caveats, [Caveat::SplitsUnits]);
-    assert!(more.caveats.contains(&Caveat::AssumesFreeCores));
+
+    let serial = facts(bytes("skew_serial")).advice;
+    assert_eq!(serial.suggestions()[0].caveats, [Caveat::FirstInParallel, Caveat::AssumesFreeCores]);
 }
 
 #[test]
@@ -79,20 +72,41 @@ fn no_advice_is_given_without_grounds() {
     let nothing_to_gain = facts(bytes("xdist_session_fixture")).advice;
     assert!(matches!(&nothing_to_gain, Advice::Simulated { suggestions, .. } if suggestions.is_empty()));
 
-    let stalls =
-        session((0..8).flat_map(|test| attempt(&format!("t{test}"), "", f64::from(2 * test), f64::from(2 * test + 1))));
-    let Advice::PoorReplay(error) = facts(stalls).advice else { panic!("a run that is half stalls was replayed") };
-    assert_close(error, 7.0 / 15.0, 1e-6);
+    let late_worker = session([attempt("a", "gw0", 0.0, 2.0), attempt("b", "gw1", 2.0, 4.0)].concat());
+    assert_eq!(facts(late_worker).advice, Advice::PoorReplay(0.5));
+}
+
+#[test]
+fn a_plain_logs_range_covers_tests_that_wait_and_tests_that_compute() {
+    let [eight] = predict(bytes("skew_serial"), "--workers 8 --dist worksteal").try_into().unwrap();
+    let serial = figures(bytes("skew_serial")).duration().unwrap();
+    assert!(number(&eight, "low_seconds") < serial / 4.0 && number(&eight, "high_seconds") > serial / 2.0, "{eight}");
+}
+
+#[test]
+fn a_long_set_up_in_one_file_may_be_a_session_fixture_that_later_files_need() {
+    // On each worker, the second of three files has a set-up of 4 s. The tests take 0.1 s.
+    let lane = |worker: usize| {
+        (0..30).flat_map(move |at| {
+            let (id, worker) = (format!("t{}.py::test_{at}", at / 10 * 2 + worker), format!("gw{worker}"));
+            let call = 0.1 * at as f64 + if at >= 10 { 4.0 } else { 0.0 };
+            let mut reports = attempt(&id, &worker, call, call + 0.1);
+            reports[0] = report(&id, &worker, "setup", if at == 10 { call - 4.0 } else { call }, call);
+            reports
+        })
+    };
+    let log = with_facts(&session(lane(0).chain(lane(1))), serde_json::json!({"session": {"dist": "loadfile"}}));
+    let [serial] = predict(log, "--workers 1 --dist loadfile").try_into().unwrap();
+    let (if_of_session, if_of_modules) = (6.0 + 4.0, 6.0 + 2.0 * 4.0);
+    assert!(
+        number(&serial, "low_seconds") <= if_of_session && if_of_modules <= number(&serial, "high_seconds"),
+        "{serial}"
+    );
 }
 
 #[test]
 fn runs_that_cannot_be_modelled_are_refused() {
-    for (case, reason) in [
-        ("cooperative", "overlapped"),
-        ("xdist_each", "--dist each"),
-        ("pytest_6.2", "7.3"),
-        ("concatenated", "2 runs"),
-    ] {
+    for (case, reason) in [("cooperative", "overlapped"), ("xdist_each", "--dist each"), ("pytest_6.2", "7.3")] {
         let done = slotscope("simulate -", bytes(case));
         assert!(done.status == 2 && done.err.contains(reason), "{case}: {}", done.err);
     }

@@ -159,3 +159,12 @@ pub fn serial_run(start: f64, labels: Value, steps: &[(&str, &str, f64)]) -> Str
     let log = session(records).replace(r#""exitstatus":0"#, &format!(r#""exitstatus":{status}"#));
     with_facts(&log, json!({"labels": labels}))
 }
+
+/// What `simulate` predicts from a log, a line for each setting.
+pub fn predict(log: impl AsRef<[u8]>, options: &str) -> Vec<Value> {
+    slotscope(&format!("simulate --format json {options} -"), log).json()
+}
+
+pub fn number(value: &Value, key: &str) -> f64 {
+    value[key].as_f64().unwrap()
+}

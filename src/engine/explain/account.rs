@@ -21,7 +21,7 @@ pub enum Part {
     Fixtures,
     /// Tests on a CPU.
     Cpu,
-    /// Tests queued for a CPU.
+    /// Tests ready to run, with no CPU free.
     Runqueue,
     /// Tests asleep or blocked.
     Wait,
@@ -34,11 +34,11 @@ pub enum Part {
     /// Time inside attempts that no phase reported: pytest's own work, hangs and crashes.
     #[strum(serialize = "outside_phases")]
     Unreported,
-    /// Idle while tests were queued.
+    /// Idle while tests were still to run.
     Underfill,
     /// The same, in stretches under the threshold.
     Gaps,
-    /// Idle while nothing was queued.
+    /// Idle while the last tests finished.
     Drain,
     /// Idle against the peak, where the target is unknown.
     Idle,

@@ -6,14 +6,13 @@
 use enum_map::{Enum, EnumMap};
 use strum::{EnumDiscriminants, IntoStaticStr};
 
+use super::holders::Holders;
 use crate::engine::measure::Window;
 use crate::engine::schedule::Schedule;
-use crate::model::{AttemptIndex, Nanos, Outcome, WorkerIndex, count};
+use crate::model::{AttemptIndex, Figures, Nanos, Outcome, Run, WorkerIndex, count};
 
 /// The most idle workers that are named for one window.
 const MAX_NAMED: usize = 16;
-/// A worker is named if it was idle for more than this part of the window.
-const NAMED_FROM_ONE_IN: Nanos = 20;
 /// A window counts as a stall if at some point nothing ran, and this many tenths of its slot time were idle.
 const STALLED_TENTHS: i128 = 8;
 
@@ -35,7 +34,11 @@ pub enum Reason {
     RerunDelay(AttemptIndex),
     /// This worker had not started its first test yet.
     LateWorker(WorkerIndex),
-    /// No worker ran anything.
+    /// A worker took long from one test to this next one, whose pause tells what it did.
+    BetweenTests(AttemptIndex),
+    /// xdist's controller was too busy to answer the workers at once.
+    Controller,
+    /// No worker ran anything, and the log does not tell what they did.
     Stalled,
     /// The log does not say.
     Unknown,
@@ -53,7 +56,7 @@ impl Reason {
 pub struct Cause {
     /// The window.
     pub window: Window,
-    /// Up to 16 of the idle workers. A worker that ran nothing has no name in a plain reportlog.
+    /// Up to 16 of the workers that were idle for most of it. A worker that ran nothing has no name in a plain reportlog.
     pub idle_workers: Vec<WorkerIndex>,
     /// The reason that explains most of the window's idle time.
     pub reason: Reason,
@@ -86,7 +89,14 @@ struct IdleStretch {
 #[derive(Clone, Default)]
 struct Tally {
     by_kind: EnumMap<ReasonKind, Share>,
-    idle_workers: Vec<WorkerIndex>,
+    /// In the order of the slots, so that a worker's stretches come together.
+    idle_workers: Vec<IdleWorker>,
+}
+
+#[derive(Clone, Copy)]
+struct IdleWorker {
+    worker: WorkerIndex,
+    time: Nanos,
 }
 
 /// The part of a window's idle time that has one kind of reason.
@@ -99,10 +109,11 @@ struct Share {
 }
 
 /// The cause of each window.
-pub fn causes(schedule: &Schedule, slot_count: u32, windows: &[Window]) -> Vec<Cause> {
+pub fn causes(schedule: &Schedule, figures: &Figures, windows: &[Window]) -> Vec<Cause> {
     if windows.is_empty() {
         return Vec::new();
     }
+    let slot_count = figures.target.slots;
     let slots = slots(schedule, slot_count);
     let never_used = slot_count.saturating_sub(count(slots.len()));
     let whole_run = IdleStretch { from: 0, to: Nanos::MAX, slots: never_used, worker: None, why: Idleness::OutOfWork };
@@ -112,8 +123,14 @@ pub fn causes(schedule: &Schedule, slot_count: u32, windows: &[Window]) -> Vec<C
         let overlapping = windows[first..].iter().take_while(|window| window.start < stretch.to);
         overlapping.zip(&mut tallies[first..]).for_each(|(window, tally)| tally.add(window, &stretch));
     }
-    let longest_queue = LongestQueue::of(schedule);
-    let cause = |(&window, tally): (_, Tally)| tally.into_cause(schedule, slot_count, window, &longest_queue);
+    let (holders, is_controller_busy) = (Holders::of(schedule, figures), schedule.is_controller_busy(figures));
+    let cause = |(&window, tally): (_, Tally)| {
+        let reason = match tally.reason(schedule, slot_count, &window, &holders) {
+            Reason::BetweenTests(_) if is_controller_busy => Reason::Controller,
+            reason => reason,
+        };
+        Cause { window, idle_workers: tally.mostly_idle(schedule.run, &window), reason }
+    };
     windows.iter().zip(tallies).map(cause).collect()
 }
 
@@ -160,14 +177,16 @@ fn idle_stretches<'a>(schedule: &'a Schedule, slot: &'a Slot) -> impl Iterator<I
     neighbours.map(stretch).filter(|stretch| stretch.to > stretch.from)
 }
 
+pub fn is_tried_again(run: &Run, failed: AttemptIndex, next: AttemptIndex) -> bool {
+    run.attempts[failed].outcome == Outcome::Rerun && run.attempts[failed].test == run.attempts[next].test
+}
+
 fn idleness_between(schedule: &Schedule, before: Option<AttemptIndex>, after: Option<AttemptIndex>) -> Idleness {
     let attempts = &schedule.run.attempts;
-    let is_tried_again = |failed: AttemptIndex, next: AttemptIndex| {
-        attempts[failed].outcome == Outcome::Rerun && attempts[failed].test == attempts[next].test
-    };
     Idleness::Because(match (before, after) {
         (Some(last), _) if killed_its_worker(schedule, last) => Reason::WorkerReplaced(last),
-        (Some(failed), Some(next)) if is_tried_again(failed, next) => Reason::RerunDelay(failed),
+        (Some(failed), Some(next)) if is_tried_again(schedule.run, failed, next) => Reason::RerunDelay(failed),
+        (Some(_), Some(next)) if attempts[next].pause().is_some() => Reason::BetweenTests(next),
         (Some(_), Some(_)) => Reason::Unknown,
         (None, Some(first)) => Reason::LateWorker(attempts[first].worker),
         (_, None) => return Idleness::OutOfWork,
@@ -185,59 +204,45 @@ impl Tally {
         if overlap > share.longest {
             (share.longest, share.why) = (overlap, Some(stretch.why));
         }
-        if let Some(worker) = stretch.worker
-            && overlap > window.length() / NAMED_FROM_ONE_IN
-            && self.idle_workers.len() < MAX_NAMED
-            && !self.idle_workers.contains(&worker)
-        {
-            self.idle_workers.push(worker);
+        let Some(worker) = stretch.worker else { return };
+        match self.idle_workers.last_mut() {
+            Some(last) if last.worker == worker => last.time += overlap,
+            _ => {
+                self.idle_workers.pop_if(|last| !last.is_mostly_idle(window));
+                if self.idle_workers.len() < MAX_NAMED {
+                    self.idle_workers.push(IdleWorker { worker, time: overlap });
+                }
+            }
         }
     }
 
-    fn into_cause(mut self, schedule: &Schedule, slot_count: u32, window: Window, queue: &LongestQueue) -> Cause {
-        let run = schedule.run;
+    fn reason(&self, schedule: &Schedule, slot_count: u32, window: &Window, holders: &Holders) -> Reason {
         let slot_time = i128::from(window.length()) * i128::from(slot_count);
         let is_stall = window.least_active == 0 && window.idle * 10 >= slot_time * STALLED_TENTHS;
-        let largest = self.by_kind.into_values().max_by_key(|share| share.slot_time);
-        let reason = match largest.and_then(|share| share.why) {
+        let largest = self.by_kind.values().max_by_key(|share| share.slot_time);
+        match largest.and_then(|share| share.why) {
             // Tests that overlap in one process have no workers to blame.
-            _ if slot_count > 1 && run.is_serial() => Reason::Unknown,
-            Some(Idleness::OutOfWork) => queue.stranded(schedule, &window).unwrap_or(Reason::Unknown),
+            _ if slot_count > 1 && schedule.run.is_serial() => Reason::Unknown,
+            Some(Idleness::OutOfWork) => holders
+                .during(schedule, window)
+                .map_or(Reason::Unknown, |holder| Reason::Stranded { running: holder.running, held: holder.held }),
             Some(Idleness::Because(Reason::Unknown)) if is_stall => Reason::Stalled,
             Some(Idleness::Because(reason)) => reason,
             None => Reason::Unknown,
-        };
-        self.idle_workers.sort_by_key(|&worker| run.workers[worker].name());
-        Cause { window, idle_workers: self.idle_workers, reason }
+        }
+    }
+
+    fn mostly_idle(&self, run: &Run, window: &Window) -> Vec<WorkerIndex> {
+        let idle = self.idle_workers.iter().filter(|idle| idle.is_mostly_idle(window));
+        let mut workers = Vec::from_iter(idle.map(|idle| idle.worker));
+        workers.sort_by_key(|&worker| run.workers[worker].name());
+        workers
     }
 }
 
-/// The worker that was the last to start an attempt, and so kept the queue from emptying longest.
-struct LongestQueue<'a> {
-    lane: &'a [AttemptIndex],
-    /// Where in the lane each test begins. A test's reruns follow it at once.
-    first_tries: Vec<usize>,
-}
-
-impl<'a> LongestQueue<'a> {
-    fn of(schedule: &'a Schedule) -> Self {
-        let last_start = |lane: &&Vec<AttemptIndex>| lane.last().map(|&last| schedule.interval(last).start);
-        let lane = schedule.lanes.iter().max_by_key(last_start).map_or(&[][..], Vec::as_slice);
-        let test = |at: usize| schedule.run.attempts[lane[at]].test;
-        Self { lane, first_tries: (0..lane.len()).filter(|&at| at == 0 || test(at) != test(at - 1)).collect() }
-    }
-
-    /// Blames the longest test that the worker ran during a window, if it still held others.
-    fn stranded(&self, schedule: &Schedule, window: &Window) -> Option<Reason> {
-        let start = |&attempt: &AttemptIndex| schedule.interval(attempt).start;
-        let started = self.lane.partition_point(|attempt| start(attempt) <= window.start);
-        let during = self.lane[started.saturating_sub(1)..].iter().take_while(|attempt| start(attempt) < window.end);
-        let overlap = |attempt: &&AttemptIndex| {
-            schedule.interval(**attempt).end.min(window.end) - start(attempt).max(window.start)
-        };
-        let running = *during.max_by_key(overlap)?;
-        let held = self.first_tries.len() - self.first_tries.partition_point(|&at| at < started);
-        (held > 0).then_some(Reason::Stranded { running, held: count(held) })
+impl IdleWorker {
+    fn is_mostly_idle(self, window: &Window) -> bool {
+        self.time > window.length() / 2
     }
 }
 
@@ -246,7 +251,6 @@ mod tests {
     use super::*;
     use crate::engine::test_runs::run_of;
     use crate::engine::{analyze, diagnose};
-    use crate::model::Run;
 
     fn first_cause(run: &Run) -> (Reason, Vec<u32>) {
         let cause = diagnose(run, &analyze(run)).causes.remove(0);
@@ -269,6 +273,24 @@ mod tests {
             ("c", 0, 5.0, 6.0),
         ]);
         assert_eq!(first_cause(&with_reruns).0, Reason::Stranded { running: AttemptIndex(0), held: 1 });
+    }
+
+    #[test]
+    fn a_worker_that_was_busy_for_most_of_a_window_is_not_listed_as_idle() {
+        let run = run_of(&[("a", 0, 0.0, 9.0), ("b", 1, 0.0, 1.0), ("c", 2, 0.0, 7.0), ("d", 0, 9.0, 10.0)]);
+        assert_eq!(first_cause(&run).1, [1]);
+    }
+
+    #[test]
+    fn tests_behind_one_that_never_finished_are_stranded() {
+        let stranded = |held| (Reason::Stranded { running: AttemptIndex(0), held }, vec![1]);
+        let mut killed = run_of(&[("hangs", 0, 0.0, 9.0), ("a", 1, 0.0, 0.5), ("b", 1, 0.5, 1.0)]);
+        (killed.attempts[AttemptIndex(0)].unfinished, killed.session.selected) = (true, Some(5));
+        assert_eq!(first_cause(&killed), stranded(2));
+
+        let mut replaced = run_of(&[("hangs", 0, 0.0, 9.0), ("a", 1, 0.0, 1.0), ("b", 2, 9.0, 10.0)]);
+        (replaced.attempts[AttemptIndex(0)].unfinished, replaced.workers[WorkerIndex(0)].crashed) = (true, true);
+        assert_eq!(first_cause(&replaced), stranded(1));
     }
 
     #[test]

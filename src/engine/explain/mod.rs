@@ -3,19 +3,25 @@
 mod account;
 mod causes;
 mod findings;
+mod holders;
+mod problems;
+mod stages;
 mod verdict;
 
 use std::cmp::Reverse;
 
 pub use account::{Account, Part};
 pub use causes::{Cause, Reason, ReasonKind};
-pub use findings::{Finding, Problem};
+pub use findings::Finding;
+pub use problems::{Problem, SlowFixture};
+pub use stages::{SlowFile, StartupSplit};
 pub use verdict::Verdict;
 
 use super::fixtures::{self, FixtureTotal};
 use super::measure::Analysis;
 use super::schedule::Schedule;
-use crate::model::Run;
+use super::simulate::Advice;
+use crate::model::{Run, TimeSplit};
 
 /// What [`diagnose`] works out.
 #[derive(Clone, Debug)]
@@ -26,27 +32,37 @@ pub struct Diagnosis {
     pub account: Option<Account>,
     /// Each of the analysis's windows with its cause, in order.
     pub causes: Vec<Cause>,
-    /// What cost most, worst first.
+    /// What to change, by how much that could save. Tests that never finished come first.
     pub findings: Vec<Finding>,
+    /// The parts of start-up, if they were recorded.
+    pub startup: Option<StartupSplit>,
+    /// The time between tests on all workers, if it was recorded.
+    pub between_tests: Option<TimeSplit>,
     /// The fixtures that were recorded, the costliest first.
     pub fixtures: Vec<FixtureTotal>,
 }
 
 /// Diagnoses a run that has been analysed.
 pub fn diagnose(run: &Run, analysis: &Analysis) -> Diagnosis {
-    Diagnosis::of(run, analysis, analysis.origin.map(|origin| Schedule::new(run, origin)).as_ref())
+    let schedule = analysis.origin.map(|origin| Schedule::new(run, origin));
+    let advice = Advice::of(run, &analysis.summary.figures, schedule.as_ref(), 1);
+    Diagnosis::of(run, analysis, schedule.as_ref(), &advice)
 }
 
 impl Diagnosis {
-    pub(super) fn of(run: &Run, analysis: &Analysis, schedule: Option<&Schedule>) -> Self {
+    pub(super) fn of(run: &Run, analysis: &Analysis, schedule: Option<&Schedule>, advice: &Advice) -> Self {
         let figures = &analysis.summary.figures;
-        let causes = || {
-            schedule.map_or(Vec::new(), |schedule| causes::causes(schedule, figures.target.slots, &analysis.windows))
-        };
+        let causes = || schedule.map_or(Vec::new(), |schedule| causes::causes(schedule, figures, &analysis.windows));
         let ((account, fixtures), causes) = rayon::join(|| (Account::of(run, figures), fixtures::ranking(run)), causes);
-        let findings =
-            schedule.zip(account.as_ref()).map(|(schedule, account)| findings::findings(schedule, account, &causes));
-        Self { verdict: Verdict::of(run, figures), account, causes, findings: findings.unwrap_or_default(), fixtures }
+        let between_tests = schedule.and_then(stages::between_tests);
+        let findings = schedule.zip(account.as_ref()).map_or(Vec::new(), |(schedule, account)| {
+            let (is_controller_busy, other_threads) = (schedule.is_controller_busy(figures), advice.other_threads());
+            let around = problems::Surroundings { between_tests, is_controller_busy, other_threads };
+            let losses = problems::losses(schedule, account, &causes, around);
+            findings::ranked(run, figures, losses, advice.suggestions())
+        });
+        let (verdict, startup) = (Verdict::of(run, figures, findings.first()), StartupSplit::of(run, figures));
+        Self { verdict, account, causes, findings, startup, between_tests, fixtures }
     }
 
     /// The causes of at most `count` windows: the longest first, and of equal ones the earliest.

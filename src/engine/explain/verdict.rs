@@ -2,15 +2,16 @@
 
 use strum::IntoStaticStr;
 
+use super::findings::Finding;
+use super::problems::Problem;
 use crate::model::{Figures, Incomplete, Run, Timing};
 
-/// A pool counts as full from this utilization on, if underfill took little of the rest.
+/// A pool counts as full from this utilization on.
 const FULL: f64 = 0.9;
-const LITTLE_UNDERFILL: f64 = 0.05;
-/// The share of test time spent queued for a CPU from which a runner counts as oversubscribed.
-const OVERSUBSCRIBED: f64 = 0.25;
+/// A full pool is the news, unless a change could save this share of the wall time, or has been simulated to help.
+const WORTH_THE_HEADLINE: f64 = 0.15;
 
-/// The first of these that applies. The run's figures have the numbers behind it.
+/// Whatever keeps the figures from being trusted, or else the first of the findings.
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
@@ -18,53 +19,88 @@ pub enum Verdict {
     Incomplete(Incomplete),
     /// No test ran.
     NoTests,
+    /// A worker died, or a test never finished.
+    Crashed,
     /// There is no timeline. With usable times, that is because no test took any.
     NoTimes(Timing),
-    /// Tests spent this share of their time queued for a CPU.
-    Oversubscribed(f64),
     /// More tests ran at once than the target allows.
     TargetTooLow,
     /// The number of slots is unknown.
     UnknownTarget,
-    /// Little slot time was idle.
+    /// Little slot time was idle, and nothing but more workers would save much.
     Full,
-    /// Most idle time was underfill.
+    /// The run was too short for any loss to matter.
+    Brief,
+    /// Tests were ready to run, but had no CPU.
+    Oversubscribed,
+    /// Slots sat idle while tests were still to run.
     Underfilled,
-    /// Most was drain.
+    /// They sat idle while the last tests finished.
     LongTail,
-    /// Most was in short gaps.
+    /// Time between tests.
     Gaps,
+    /// xdist's controller held the workers up.
+    Controller,
+    /// Time before the first test.
+    Startup,
+    /// Time after the last.
+    WrapUp,
+    /// Tests slept, or were blocked.
+    Waiting,
+    /// Shared fixtures.
+    Fixtures,
+    /// Tests that were run again.
+    Reruns,
+    /// Another number of workers, or way to deal the tests, would be faster.
+    Setting,
 }
 
 impl Verdict {
-    pub(super) fn of(run: &Run, figures: &Figures) -> Self {
+    pub(super) fn of(run: &Run, figures: &Figures, first: Option<&Finding>) -> Self {
         if let Some(why) = figures.incomplete {
             return Self::Incomplete(why);
         }
         if run.attempts.is_empty() {
             return Self::NoTests;
         }
+        if run.workers.iter().any(|worker| worker.crashed) {
+            return Self::Crashed;
+        }
         let (Some(concurrency), Some(utilization)) = (&figures.concurrency, figures.utilization()) else {
             return Self::NoTimes(run.timing);
         };
-        // In a run of under a second, a few milliseconds in the queue say nothing of the runner.
-        if let Some(time) = figures.time
-            && let Some(queued) = time.runqueue.filter(|&queued| queued > OVERSUBSCRIBED * time.wall().max(1.0))
-        {
-            return Self::Oversubscribed(queued / time.wall());
-        }
         if concurrency.peak_active > figures.target.slots {
             return Self::TargetTooLow;
         }
-        let Some(idle) = &concurrency.split else { return Self::UnknownTarget };
-        if utilization >= FULL && idle.underfill < LITTLE_UNDERFILL * (concurrency.area + concurrency.idle) {
-            Self::Full
-        } else if idle.underfill >= idle.drain.max(idle.gaps) {
-            Self::Underfilled
-        } else if idle.drain >= idle.gaps {
-            Self::LongTail
-        } else {
-            Self::Gaps
+        let otherwise = match concurrency.split {
+            None => Self::UnknownTarget,
+            Some(_) if utilization >= FULL => Self::Full,
+            Some(_) => Self::Brief,
+        };
+        let least = WORTH_THE_HEADLINE * figures.wall().unwrap_or(concurrency.duration);
+        let Some(first) = first else { return otherwise };
+        match Self::naming(&first.problem) {
+            Self::Setting if first.problem == Problem::TooFewWorkers && otherwise == Self::Full => Self::Full,
+            Self::Crashed => Self::Crashed,
+            own if otherwise == Self::Brief || first.cure.is_some() || first.saving >= least => own,
+            _ => otherwise,
+        }
+    }
+
+    fn naming(problem: &Problem) -> Self {
+        match problem {
+            Problem::Unfinished(_) => Self::Crashed,
+            Problem::Underfill { .. } => Self::Underfilled,
+            Problem::Tail(_) => Self::LongTail,
+            Problem::RepeatedFixture { .. } | Problem::SlowFixtures(_) => Self::Fixtures,
+            Problem::Reruns(_) => Self::Reruns,
+            Problem::Waiting(_) => Self::Waiting,
+            Problem::Oversubscribed { .. } => Self::Oversubscribed,
+            Problem::Startup => Self::Startup,
+            Problem::WrapUp => Self::WrapUp,
+            Problem::Gaps | Problem::BetweenTests(_) => Self::Gaps,
+            Problem::Controller(_) => Self::Controller,
+            Problem::TooFewWorkers | Problem::TooManyWorkers | Problem::Dealing => Self::Setting,
         }
     }
 
@@ -75,6 +111,6 @@ impl Verdict {
 
     /// Whether nothing needs attention.
     pub fn is_good(self) -> bool {
-        self == Self::Full
+        matches!(self, Self::Full | Self::Brief)
     }
 }

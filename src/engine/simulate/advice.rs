@@ -11,6 +11,8 @@ use super::workload::Unfit;
 use crate::engine::schedule::Schedule;
 use crate::model::{Dist, Figures, Run};
 
+/// Simulating this many tests takes well under half a second. More are left to `slotscope simulate`.
+const MAX_TESTS: usize = 60_000;
 /// Advice needs a replay of the recorded setting to come this close.
 const MAX_REPLAY_ERROR: f64 = 0.1;
 /// A change is not worth making for a smaller share of the time, or for fewer seconds.
@@ -18,9 +20,9 @@ const WORTHWHILE_SHARE: f64 = 0.05;
 pub(super) const WORTHWHILE_SECONDS: f64 = 0.1;
 /// Two real runs differ by a few percent, so a setting that is predicted within this factor of the fastest is as good.
 pub(super) const AS_FAST: f64 = 1.03;
-/// A plain log does not show start-up. More workers are taken to add up to this many seconds to it.
-const UNSEEN_STARTUP: f64 = 1.0;
-/// The number of workers that is tried for a serial run.
+/// A plain log does not show start-up. Each further worker, and a plan's dealer, is taken to add up to this many seconds to it.
+const UNSEEN_STARTUP: f64 = 1.5;
+/// The most workers that are tried for a serial run.
 const FIRST_WORKERS: u32 = 4;
 
 /// What to change, or why there is no advice.
@@ -45,7 +47,7 @@ pub enum Advice {
     Unfit(Unfit),
 }
 
-/// One change and what it would save. Times are in seconds, and include start-up where it was recorded.
+/// One change and what it would save. Times are in seconds, and include start-up and wrap-up where they were recorded.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Suggestion {
     /// The setting that the run had.
@@ -79,6 +81,18 @@ pub enum Caveat {
     NeedsRecording,
 }
 
+impl Suggestion {
+    /// Whether it takes more workers than the run had.
+    pub fn adds_workers(&self) -> bool {
+        self.to.workers > self.from.workers
+    }
+
+    /// Whether it takes fewer, or none of xdist's.
+    pub fn removes_workers(&self) -> bool {
+        self.to.workers < self.from.workers || self.to.dist.is_none()
+    }
+}
+
 impl Advice {
     /// The changes to make, if there are any.
     pub fn suggestions(&self) -> &[Suggestion] {
@@ -98,12 +112,12 @@ impl Advice {
         }
     }
 
-    /// Tries the other modes, and fewer and more workers. A run of more than `max_tests` tests is left to `slotscope simulate`.
-    pub(crate) fn of(run: &Run, figures: &Figures, schedule: Option<&Schedule>, max_tests: usize) -> Self {
+    /// Tries the other modes, and fewer and more workers. `out_of` runs share the time for that.
+    pub(crate) fn of(run: &Run, figures: &Figures, schedule: Option<&Schedule>, out_of: usize) -> Self {
         if figures.incomplete.is_some() {
             return Self::Incomplete;
         }
-        if run.tests.len() > max_tests {
+        if run.tests.len() > MAX_TESTS / out_of.max(1) {
             return Self::TooManyTests;
         }
         let Some(schedule) = schedule else { return Self::Unfit(Unfit::NoTimes(run.timing)) };
@@ -123,7 +137,7 @@ impl Advice {
 fn settings_to_try(model: &Model) -> Vec<Setting> {
     let current = model.current;
     let more = if current.dist.is_some() { 2 * current.workers } else { FIRST_WORKERS };
-    let mut counts = BTreeSet::from([current.workers, more]);
+    let mut counts = BTreeSet::from([current.workers, 2 * current.workers, more]);
     // Only CPU times can show that fewer workers would be faster.
     counts.extend(model.cores().into_iter().flat_map(|cores| [current.workers / 2, (cores.ceil() as u32).min(more)]));
     // Under a plan, xdist's mode says only what stays together. Without groups, `loadgroup` is only a slower `load`.
@@ -154,7 +168,8 @@ fn plans_to_try(model: &Model, tried: &[Estimate]) -> Vec<Setting> {
             || is_rival && is_trusted && outcome.duration <= AS_FAST * model.even_spread(setting);
         *has_room.entry(setting.workers).or_insert(true) &= !is_as_good;
     }
-    has_room.retain(|_, has_room| *has_room);
+    // A plain log shows too little to make two changes at once on its word.
+    has_room.retain(|&workers, has_room| *has_room && (model.knows_cpu() || workers == model.current.workers));
     has_room.into_keys().map(|workers| Setting::planned(workers, model.current.shards)).collect()
 }
 
@@ -191,9 +206,10 @@ fn is_worthwhile(total: f64, now: f64) -> bool {
 }
 
 fn clearly_beats(other: &Prediction, now: &Prediction) -> bool {
-    let starts_unseen_workers = other.startup.is_none() && other.setting.workers > now.setting.workers;
-    other.saving_against(now).low > if starts_unseen_workers { UNSEEN_STARTUP } else { 0.0 }
-        && is_worthwhile(other.total(), now.total())
+    let more_processes =
+        other.setting.workers.saturating_sub(now.setting.workers) + u32::from(other.setting.dist == Some(Dist::Plan));
+    let unseen = if other.startup.is_none() { UNSEEN_STARTUP * f64::from(more_processes) } else { 0.0 };
+    other.saving_against(now).assured > unseen && is_worthwhile(other.total(), now.total())
 }
 
 /// Of those about as fast as the fastest: the fewest changes, then the fewest workers, then the mode that copes best with
@@ -232,7 +248,7 @@ fn suggestion(model: &Model, now: &Prediction, best: &Prediction) -> Suggestion 
         from,
         to,
         saving: saving.expected,
-        low_saving: saving.low,
+        low_saving: saving.low.max(0.0),
         high_saving: saving.high,
         share: saving.expected / now.total(),
         caveats: [splits(from, to), cores, recording].into_iter().flatten().collect(),

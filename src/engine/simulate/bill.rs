@@ -21,8 +21,6 @@ pub struct Billing {
     pub job_setup: f64,
     /// Each job's time is rounded up to a multiple of this, unless it is 0.
     pub step: f64,
-    /// pytest's time after its last test.
-    pub wrap_up: f64,
     pub recorded_cores: Option<f64>,
 }
 
@@ -40,7 +38,7 @@ pub struct Bill {
 
 impl Billing {
     pub fn bill(&self, prediction: &Prediction) -> Bill {
-        let around = self.job_setup + self.wrap_up;
+        let around = self.job_setup + prediction.wrap_up.unwrap_or(0.0);
         let billed = |job: f64| if self.step > 0.0 { (job / self.step).ceil() * self.step } else { job };
         let machine_time = prediction.shard_ends.iter().map(|end| billed(around + end)).sum();
         let size = prediction.cores.zip(self.recorded_cores).map_or(1.0, |(cores, recorded)| cores / recorded);
@@ -53,6 +51,11 @@ impl Billing {
             }
         });
         let money = per_minute.map(|price| price * machine_time / 60.0);
-        Bill { wait: around + prediction.total(), machine_time, money, cost: money.unwrap_or(machine_time * size) }
+        Bill {
+            wait: self.job_setup + prediction.total(),
+            machine_time,
+            money,
+            cost: money.unwrap_or(machine_time * size),
+        }
     }
 }

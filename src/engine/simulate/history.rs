@@ -11,7 +11,7 @@ use super::setting::{Prediction, Setting};
 use super::usual::usual_model;
 use super::workload::Unfit;
 use crate::engine::analyze;
-use crate::model::{Build, Dist, LabelName, Plan, Run, RunId, Scope, Summary, Tests, count, median};
+use crate::model::{Build, Dist, LabelName, Plan, Run, RunId, Scope, Summary, Tests, count};
 
 /// As much of a run as planning needs.
 pub struct Lesson {
@@ -62,8 +62,6 @@ pub struct Outlook {
     pub today: Prediction,
     pub planned: Prediction,
     pub floor: Floor,
-    /// The time after the last test, which a plan does not change.
-    pub wrap_up: Option<f64>,
 }
 
 impl<'a> History<'a> {
@@ -102,11 +100,6 @@ impl<'a> History<'a> {
         Setting { shards, ..self.model.current }
     }
 
-    /// The usual time after a shard's last test, which no setting changes.
-    pub fn wrap_up(&self) -> Option<f64> {
-        median(&mut Vec::from_iter(self.latest.shards.iter().filter_map(|shard| shard.summary.figures.wrap_up)))
-    }
-
     pub fn model(&self) -> &Model {
         &self.model
     }
@@ -124,14 +117,14 @@ impl<'a> History<'a> {
         let plan = self.model.plan(setting, keeps);
         let (today, planned) = rayon::join(|| self.today(), || self.model.predict_plan(&plan, keeps));
         let floor = floor(&self.model.workload, self.model.machines(setting), keeps);
-        Outlook { plan, keeps, today, planned, floor, wrap_up: self.wrap_up() }
+        Outlook { plan, keeps, today, planned, floor }
     }
 
     /// All shards get the usual start-up and load, as they do under the plan, so that a slow runner does not pass for a saving.
     fn today(&self) -> Prediction {
         let replay = |shard: &&Model| {
             let (mut shard, usual) = ((*shard).clone(), &self.model);
-            (shard.recording.startup, shard.variation) = (usual.recording.startup, usual.variation.clone());
+            (shard.recording.overhead, shard.variation) = (usual.recording.overhead, usual.variation.clone());
             Prediction { setting: self.current(), ..shard.predict_as_recorded() }
         };
         let replays = self.shards.iter().map(replay);

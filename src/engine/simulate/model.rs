@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::best_fit::{best_fitting_dist, recorded_lanes};
 use super::machine::Machine;
+use super::overhead::Overhead;
 use super::readings::{self, Reading};
 use super::replay::replay;
 use super::schedulers::Dealing;
 use super::setting::Setting;
 use super::shards::{self, Shard};
-use super::startup::Startup;
 use super::variation::{Variation, WarmUp};
 use super::workload::{Unfit, Workload};
-use super::{other_load, planner};
+use super::{other_load, planner, probe};
 use crate::engine::deal::Machines;
 use crate::engine::fixtures::Work;
 use crate::engine::schedule::Schedule;
@@ -32,7 +32,7 @@ pub(super) struct Recording {
     knows_dist: bool,
     /// CPU time that xdist's controller used for each test.
     pub controller_cpu: f64,
-    pub startup: Option<Startup>,
+    pub overhead: Option<Overhead>,
 }
 
 /// One run, ready to be replayed. Its predictions are deterministic.
@@ -74,7 +74,7 @@ impl Model {
             is_recorded: session.is_recorded(),
             knows_dist: session.dist.is_some(),
             controller_cpu: session.controller_cpu.map_or(0.0, |cpu| seconds(cpu.max(0))) / workload.jobs.len() as f64,
-            startup: None,
+            overhead: None,
         };
         let mut model = Self {
             readings: if session.is_recorded() {
@@ -91,11 +91,12 @@ impl Model {
             current: Setting { workers: workers.unwrap_or(1), dist, shards: 1 },
             replay_error: 0.0,
         };
+        model.variation.drift = probe::unsteadiness(schedule) * model.computing_share();
         let quiet = model.conditions(model.current, model.plain_draw());
         model.variation.other_loads =
             vec![other_load::fit(run, figures, &model.workload, &model.as_recorded()[0], quiet)];
-        model.recording.startup =
-            Startup::learn(session, figures, workers, model.machine(), model.workload.whole_collection());
+        model.recording.overhead =
+            Overhead::learn(session, figures, workers, model.machine(), model.workload.whole_collection());
         model.fit_the_deal(schedule, figures);
         Ok(model)
     }
@@ -136,6 +137,16 @@ impl Model {
     /// Whether the log has CPU times, so that workers can be seen to compete for cores.
     pub fn knows_cpu(&self) -> bool {
         self.workload.cpu > 0.0
+    }
+
+    /// The share of the work that depends on the machine's speed. In a plain log, all of it may.
+    pub(super) fn computing_share(&self) -> f64 {
+        let all = self.workload.work() + self.workload.gaps();
+        if self.knows_cpu() { all.cpu / all.total() } else { 1.0 }
+    }
+
+    pub(crate) fn knows_startup(&self) -> bool {
+        self.recording.overhead.is_some()
     }
 
     /// Whether the log names its mode.
@@ -200,6 +211,10 @@ impl Model {
     }
 
     pub(super) fn startup(&self, setting: Setting, machine: Machine, collection: Work) -> Option<f64> {
-        Some(self.recording.startup?.predict(self.xdist_workers(setting), machine, collection))
+        Some(self.recording.overhead?.startup(self.xdist_workers(setting), machine, collection))
+    }
+
+    pub(super) fn wrap_up(&self, setting: Setting, machine: Machine) -> Option<f64> {
+        self.recording.overhead?.wrap_up(self.xdist_workers(setting), machine)
     }
 }

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::floor::floor;
 use super::machine::Machine;
 use super::model::Model;
+use super::readings::Reading;
 use super::replay::{Conditions, replay};
 use super::setting::{DRAWS, Prediction, Setting};
 use super::shards::{self, Shard};
@@ -39,18 +40,25 @@ pub struct Draw<'a> {
     seed: Option<u64>,
 }
 
+impl<'a> Draw<'a> {
+    fn under(self, reading: Option<&'a Reading>) -> Self {
+        reading.map_or(self, |reading| Self { workload: &reading.workload, cores: reading.cores, ..self })
+    }
+}
+
 /// What one replay of all shards gives, in seconds.
 #[derive(Clone, Copy, Default)]
 pub struct Outcome {
     pub duration: f64,
     /// Where shards collect different files, this is what the longest adds to the duration.
     pub startup: Option<f64>,
+    wrap_up: Option<f64>,
     area: f64,
 }
 
 impl Outcome {
     pub fn total(self) -> f64 {
-        self.startup.unwrap_or(0.0) + self.duration
+        self.startup.unwrap_or(0.0) + self.duration + self.wrap_up.unwrap_or(0.0)
     }
 }
 
@@ -65,11 +73,11 @@ impl Model {
         let (pair, sign) = (number / 2, if number.is_multiple_of(2) { -1.0 } else { 1.0 });
         let (round, turn) = (pair / (self.readings.len() + 1), pair % (self.readings.len() + 1));
         let draw = Draw { lean: sign / (round + 1) as f64, seed: Some(number as u64), ..self.plain_draw() };
-        self.readings.get(turn).map_or(draw, |reading| Draw {
-            workload: &reading.workload,
-            cores: reading.cores,
-            ..draw
-        })
+        draw.under(self.readings.get(turn))
+    }
+
+    fn likeliest_draw(&self) -> Draw<'_> {
+        self.plain_draw().under(self.readings.iter().find(|reading| reading.is_likeliest))
     }
 
     pub(super) fn conditions(&self, setting: Setting, draw: Draw) -> Conditions {
@@ -111,12 +119,13 @@ impl Model {
             ended(own_end);
             (all.duration, all.area, end) = (all.duration.max(own.end), all.area + own.area, end.max(own_end));
         }
-        Outcome { startup: self.recording.startup.map(|_| end - all.duration), ..all }
+        let startup = self.recording.overhead.map(|_| end - all.duration);
+        Outcome { startup, wrap_up: self.wrap_up(setting, on.machine), ..all }
     }
 
     /// What is expected of a setting, which is far quicker to tell than its range.
     pub(super) fn estimate(&self, setting: Setting) -> Outcome {
-        self.play(&self.shards(setting), setting, self.plain_draw(), |_| {})
+        self.play(&self.shards(setting), setting, self.likeliest_draw(), |_| {})
     }
 
     /// Predicts each setting, on all cores.
@@ -144,17 +153,20 @@ impl Model {
         self.predict_shards(&self.as_recorded(), by_the_model.as_deref(), self.current)
     }
 
-    /// Half of the draws play `or_else`, if it is given.
+    /// The second half of the draws play `or_else`, if it is given.
     fn predict_shards(&self, shards: &[Shard], or_else: Option<&[Shard]>, setting: Setting) -> Prediction {
         let mut shard_ends = Vec::new();
-        let expected = self.play(shards, setting, self.plain_draw(), |end| shard_ends.push(end));
+        let expected = self.play(shards, setting, self.likeliest_draw(), |end| shard_ends.push(end));
         let mut draws = [Outcome::default(); DRAWS];
         draws.par_iter_mut().enumerate().for_each(|(number, outcome)| {
             let shards = or_else.filter(|_| number >= DRAWS / 2).unwrap_or(shards);
             *outcome = self.play(shards, setting, self.draw(number), |_| {});
         });
         let durations = || draws.iter().map(|draw| draw.duration);
-        let (duration, noise) = (expected.duration, self.noise());
+        // The sources of doubt are independent, so their squares add up.
+        let steady_noise = NOISE + CPU_NOISE * self.computing_share();
+        let noise = steady_noise.max(self.variation.drift).hypot(self.replay_error);
+        let duration = expected.duration;
         Prediction {
             setting,
             cores: self.cores(),
@@ -163,18 +175,13 @@ impl Model {
             high: durations().fold(duration, f64::max) * (1.0 + noise),
             floor: floor(&self.workload, self.machines(setting), Dist::Load).seconds.min(duration),
             startup: expected.startup,
+            wrap_up: expected.wrap_up,
             utilization: (duration > 0.0).then(|| expected.area / setting.slots() / duration),
             shard_ends,
             totals: draws.map(Outcome::total),
             noise,
+            steady_noise: steady_noise.hypot(self.replay_error),
         }
-    }
-
-    /// The share by which a real run may differ from any replay. Its sources are independent, so their squares add up.
-    fn noise(&self) -> f64 {
-        let all = self.workload.work() + self.workload.gaps();
-        let computing = if self.knows_cpu() { all.cpu / all.total() } else { 1.0 };
-        (NOISE + CPU_NOISE * computing).max(self.variation.drift).hypot(self.replay_error)
     }
 
     /// Replays a setting, and returns a run for each of its shards.

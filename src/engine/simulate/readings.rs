@@ -7,19 +7,15 @@ use foldhash::HashSet;
 use typed_index_collections::{TiVec, ti_vec};
 
 use super::fixture_table::Fixture;
+use super::probe::was_crowded;
 use super::workload::Workload;
 use crate::engine::fixtures::{Payment, Work};
 use crate::engine::schedule::Schedule;
 use crate::model::{AttemptIndex, Figures, Nanos, Phase, SECOND, Scope, TestIndex, median, nanos, seconds};
 
-/// A pause that is this much over twice the usual one has probably had its CPU taken away for a time slice.
-const LOST_SLICE: Nanos = 700_000;
-/// A longer one has been waiting for something.
-const LONGEST_SLICE: Nanos = 30_000_000;
-/// The CPUs count as crowded if lost slices make the pauses this many times as long.
-const CROWDED: f64 = 1.3;
 /// The fewest CPUs that a runner is taken to have if its workers were not crowded.
 const FEWEST_CORES: u32 = 2;
+const ROUND: Nanos = SECOND / 100;
 /// A set-up may be a session fixture's from this share of the run's duration on, and never under this length.
 const NOTABLE_SHARE: f64 = 0.02;
 const NOTABLE_AT_LEAST: Nanos = SECOND / 50;
@@ -32,17 +28,23 @@ pub struct Reading {
     pub workload: Arc<Workload>,
     /// The CPUs that go with it, if any do.
     pub cores: Option<f64>,
+    /// The log speaks for it, so what is expected goes by it.
+    pub is_likeliest: bool,
 }
 
 /// Always the same two, so that those of several runs can be merged.
 pub fn of_a_plain_log(schedule: &Schedule, figures: &Figures, workload: &Arc<Workload>) -> Vec<Reading> {
     let shared = with_session_fixtures(schedule, figures, workload).map_or_else(|| workload.clone(), Arc::new);
-    vec![cpu_bound(schedule, figures.target.slots, workload), Reading { workload: shared, cores: None }]
+    vec![
+        cpu_bound(schedule, figures.target.slots, workload),
+        Reading { workload: shared, cores: None, is_likeliest: false },
+    ]
 }
 
 /// Every test computes, on the fewest CPUs that the log makes likely.
 fn cpu_bound(schedule: &Schedule, workers: u32, workload: &Workload) -> Reading {
-    let cores = f64::from(if was_crowded(schedule) { workers.div_ceil(2) } else { workers.max(FEWEST_CORES) });
+    let is_crowded = was_crowded(schedule);
+    let cores = f64::from(if is_crowded { workers.div_ceil(2) } else { workers.max(FEWEST_CORES) });
     let shares = cpu_shares(schedule, cores);
     let computing = |work: Work, share: f64| Work { cpu: work.total() * share, wait: 0.0 };
     let (mut reading, mut of_fixtures) = (workload.clone(), vec![1.0; workload.fixtures.len()]);
@@ -55,16 +57,15 @@ fn cpu_bound(schedule: &Schedule, workers: u32, workload: &Workload) -> Reading 
     }
     reading.gap = computing(workload.gap, shares.iter().sum::<f64>() / shares.len() as f64);
     reading.sum_cpu();
-    Reading { workload: Arc::new(reading), cores: Some(cores) }
+    let is_likeliest = is_crowded && !has_round_lengths(schedule);
+    Reading { workload: Arc::new(reading), cores: Some(cores), is_likeliest }
 }
 
-/// pytest does the same little work between any two tests, which makes the pauses a probe of the machine.
-fn was_crowded(schedule: &Schedule) -> bool {
-    let mut pauses = Vec::from_iter(schedule.successions().map(|pair| pair.pause).filter(|&pause| pause >= 0));
-    let usual = median(&mut pauses).unwrap_or(0);
-    pauses.retain(|&pause| pause < usual + LONGEST_SLICE);
-    let undisturbed = pauses.iter().map(|&pause| if pause > 2 * usual + LOST_SLICE { usual } else { pause });
-    seconds(pauses.iter().sum::<Nanos>()) > CROWDED * seconds(undisturbed.sum::<Nanos>())
+/// Tests that sleep end just after a round time. They crowd each other too, when they wake together.
+fn has_round_lengths(schedule: &Schedule) -> bool {
+    let calls = || schedule.run.attempts.iter().map(|attempt| attempt.phases[Phase::Call]);
+    let round = calls().filter(|&length| length >= ROUND && length % ROUND < ROUND / 5);
+    round.map(seconds).sum::<f64>() > calls().map(seconds).sum::<f64>() / 2.0
 }
 
 /// The share of a core that each test had, if every worker wanted one from its first test to its last.

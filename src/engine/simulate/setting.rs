@@ -4,8 +4,9 @@ use crate::model::Dist;
 
 /// How many varied replays give a prediction its range.
 pub(super) const DRAWS: usize = 8;
-/// Of the noise in a run, this share is left in the usual time of a setting, which is what a saving is about.
-const LASTING_NOISE: f64 = 0.5;
+/// Of the noise in one run, these shares are left in the usual time of a few runs, and in that of many.
+const OF_A_FEW_RUNS: f64 = 0.7;
+const LASTING: f64 = 0.5;
 
 /// A way to run the suite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +51,8 @@ pub struct Prediction {
     pub floor: f64,
     /// Time before the first test, if it was recorded.
     pub startup: Option<f64>,
+    /// Time after the last test, if it was recorded.
+    pub wrap_up: Option<f64>,
     /// The share of slot time that holds a test.
     pub utilization: Option<f64>,
     /// Each shard's start-up and duration together.
@@ -58,36 +61,44 @@ pub struct Prediction {
     pub(super) totals: [f64; DRAWS],
     /// The share by which a real run may differ from any replay.
     pub(super) noise: f64,
+    /// The same on a machine whose speed does not vary.
+    pub(super) steady_noise: f64,
 }
 
 /// Seconds saved, and their likely range.
 #[derive(Clone, Copy)]
 pub(crate) struct Saving {
     pub expected: f64,
+    /// The least that it comes to over many runs. A slow day slows both settings, so it takes nothing from this.
+    pub assured: f64,
     pub low: f64,
     pub high: f64,
 }
 
 impl Prediction {
-    /// Start-up and duration together.
+    /// Start-up, duration and wrap-up together.
     pub fn total(&self) -> f64 {
-        self.startup.unwrap_or(0.0) + self.duration
+        self.startup.unwrap_or(0.0) + self.duration + self.wrap_up.unwrap_or(0.0)
     }
 
     /// What it saves of another's total. The two are compared draw by draw, so a doubt that they share cancels out.
     pub(crate) fn saving_against(&self, now: &Self) -> Saving {
         let expected = now.total() - self.total();
         let savings = || now.totals.iter().zip(&self.totals).map(|(now, own)| now - own);
-        let margin = LASTING_NOISE * (now.noise * now.total()).hypot(self.noise * self.total());
+        let margin = |noise: fn(&Self) -> f64| (noise(now) * now.total()).hypot(noise(self) * self.total());
+        let (margin, steady_margin) = (OF_A_FEW_RUNS * margin(|of| of.noise), LASTING * margin(|of| of.steady_noise));
+        // The first half of the draws has every doubt at its full size, and the deal that the run really had.
+        let least = savings().take(DRAWS / 2).fold(expected, f64::min).min(savings().sum::<f64>() / DRAWS as f64);
         Saving {
             expected,
+            assured: least - steady_margin,
             low: savings().fold(expected, f64::min) - margin,
             high: savings().fold(expected, f64::max) + margin,
         }
     }
 
-    /// What the slots cost.
+    /// The minutes of all slots, up to the last test's end.
     pub fn slot_minutes(&self) -> f64 {
-        self.setting.slots() * self.total() / 60.0
+        self.setting.slots() * (self.startup.unwrap_or(0.0) + self.duration) / 60.0
     }
 }

@@ -33,7 +33,11 @@ pub fn usual_model(latest: &[&Model], builds: &[Vec<&Model>]) -> Option<Model> {
     let variation = Variation {
         other_loads,
         warm_up: WarmUp::learn(&workload, others).unwrap_or(typical.variation.warm_up),
-        drift: if like.len() >= ENOUGH_SAMPLES { drift(&workload, &workloads(&all, None)) } else { 0.0 },
+        drift: if like.len() >= ENOUGH_SAMPLES {
+            drift(&workload, &workloads(&all, None))
+        } else {
+            typical.variation.drift
+        },
     };
     let tests = workload.jobs.len();
     let readings = typical.readings.iter().enumerate();

@@ -9,6 +9,10 @@ const USUAL_WARM_UP: WarmUp = WarmUp { usual: 0.03, doubt: 0.04 };
 const WARM_UP_OF_DISTURBED: f64 = 0.25;
 /// The doubt that is left once runs with different numbers of workers have shown it.
 const DOUBT_ONCE_LEARNT: f64 = 0.02;
+/// Nine in ten of normally distributed values stray by less than this many times the mean.
+const NINE_IN_TEN: f64 = 2.06;
+/// A run that hung counts as no more than this share slower.
+const WORST_STRAY: f64 = 0.5;
 /// With fewer builds than this, a spread is not learnt.
 pub const ENOUGH_SAMPLES: usize = 3;
 
@@ -50,7 +54,7 @@ pub struct Variation {
     /// The other load that each run met, in rising order.
     pub other_loads: Vec<f64>,
     pub warm_up: WarmUp,
-    /// By what share all of a run's tests together have been seen to stray from their usual time.
+    /// By what share all of a run's tests together may stray from their usual time.
     pub drift: f64,
 }
 
@@ -68,10 +72,10 @@ impl Variation {
 
 /// The share by which nine runs in ten stray from the `usual` workload at most.
 pub fn drift(usual: &Workload, runs: &[&Workload]) -> f64 {
-    let mut strays =
-        Vec::from_iter(runs.iter().filter_map(|run| Some((pace(usual, run, |job| job.work.total())? - 1.0).abs())));
-    strays.sort_by(f64::total_cmp);
-    strays.get(strays.len().saturating_sub(1) * 9 / 10).copied().unwrap_or(0.0)
+    let stray = |run: &&Workload| Some((pace(usual, run, |job| job.work.total())? - 1.0).abs().min(WORST_STRAY));
+    let strays = Vec::from_iter(runs.iter().filter_map(stray));
+    // One of the runs may be the usual one itself.
+    NINE_IN_TEN * strays.iter().sum::<f64>() / (strays.len().max(2) - 1) as f64
 }
 
 /// How many times as long a run's tests took as they usually do.

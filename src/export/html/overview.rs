@@ -52,7 +52,7 @@ pub fn overview(overview: &Overview) -> String {
             p.advice {
                 b { "Running: " (printable(&heading(&live.progress.labels))) } " "
                 (live.progress.active) " active, " (live.progress.finished) " finished"
-                @if let Some(queued) = live.progress.queued { ", " (queued) " queued" }
+                @if let Some(queued) = live.progress.queued { ", " (queued) " still to run" }
                 "; last event " (span(live.quiet)) " ago"
             }
         }

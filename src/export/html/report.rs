@@ -4,7 +4,7 @@ use maud::{Markup, PreEscaped, html};
 
 use super::chart;
 use super::page::{page, table};
-use crate::engine::{Account, BuildReport, Report};
+use crate::engine::{Account, BuildReport, Diagnosis, Report};
 use crate::export::digest::{self, Headline, Share};
 use crate::export::text::{printable, timestamp};
 use crate::export::words::{self, Explanation, FindingText, advice, findings, percent, slot_time};
@@ -34,7 +34,7 @@ pub(crate) fn stored_run(summary: &Summary, report: Result<&Report, NoLog>) -> S
         nav { a href="../" { "← All runs" } }
         @if let Ok(report) = report { (run(report, 1)) } @else {
             (heading(summary))
-            (figures(summary))
+            (figures(summary, None))
             @if let Err(NoLog::Dropped) = report {
                 p.quiet { "This run's log was dropped to keep the store within its budget." }
             } @else {
@@ -55,9 +55,9 @@ fn heading(summary: &Summary) -> Markup {
     }
 }
 
-fn figures(summary: &Summary) -> Markup {
+fn figures(summary: &Summary, diagnosis: Option<&Diagnosis>) -> Markup {
     html! {
-        dl.figures { @for Headline { name, value, details } in digest::headlines(&summary.figures) {
+        dl.figures { @for Headline { name, value, details } in digest::headlines(&summary.figures, diagnosis) {
             div { dt { (name) } dd {
                 b { (value) }
                 @for detail in &details { p { (detail) } }
@@ -69,9 +69,9 @@ fn figures(summary: &Summary) -> Markup {
 
 fn account(account: &Account) -> Markup {
     html! {
-        h2 { "Where " (slot_time(account.paid)) " went" }
+        h2 { (digest::account_title(account)) }
         div.account { @for Share { part, slot_seconds, ratio } in digest::shares(account) {
-            span { (findings::part(part)) }
+            span { (findings::explained_part(part)) }
             span.track { span class=(if part.is_work() { "work" } else { "idle" }) style={ "width:" (format!("{:.2}", 100.0 * ratio)) "%" } {} }
             span.number { (percent(ratio)) }
             span.number.quiet { (slot_time(slot_seconds)) }
@@ -86,7 +86,7 @@ fn account_and_findings(own: Option<&Account>, title: &str, findings: &[FindingT
             @if !findings.is_empty() { div {
                 h2 { (title) }
                 ol.findings { @for finding in findings.iter().take(10) {
-                    li { b { (slot_time(finding.lost)) } " · " (printable(&finding.text)) div.quiet { (finding.remedy) } }
+                    li { b { (digest::saving(finding)) } " · " (printable(&finding.text)) div.quiet { (finding.remedy) } }
                 } }
             } }
         }
@@ -110,7 +110,7 @@ fn timeline() -> Markup {
         ("mean", "active"),
         ("range", "least to most"),
         ("target", "target"),
-        ("queued", "queued"),
+        ("queued", "still to run"),
         ("underfill", "underfill"),
     ];
     let lane_keys = [
@@ -129,7 +129,7 @@ fn timeline() -> Markup {
             output.quiet {}
         }
         div.chart {
-            canvas role="img" aria-label="Active and queued tests over time, and a lane for each worker" {}
+            canvas role="img" aria-label="Tests that are active and still to run, over time, and a lane for each worker" {}
             div.tip hidden {}
         }
         p.legend { @for (class, name) in keys.into_iter().chain(lane_keys) { span { i class=(class) {} (name) } } }
@@ -144,7 +144,7 @@ fn run(report: &Report, runs_on_page: usize) -> Markup {
             (heading(summary))
             p.verdict.good[report.diagnosis.verdict.is_good()] { (explanation.verdict.text) }
             @for suggestion in report.advice.suggestions() { p.advice { code { (advice::options(suggestion)) } " " (advice::effect(suggestion)) } }
-            (figures(summary))
+            (figures(summary, Some(&report.diagnosis)))
             @if report.analysis.timeline.duration() >= 1000 { (timeline()) }
             (account_and_findings(report.diagnosis.account.as_ref(), digest::FINDINGS, &explanation.findings))
             (table(&digest::offenders(&report.run, &report.analysis.over_ceiling, 50)))

@@ -237,7 +237,7 @@ class Timeline {
       if (test.cpu !== null) lines.push(`CPU ${span(test.cpu)}, run queue ${span(test.runqueue)}, wait ${span(test.wait)}`);
     } else {
       const { least, most, queued } = this.slicesAt(x);
-      lines = [span(Math.max(0, time), (this.to - this.from) / 500), `${least < most ? `${least} to ${most}` : most} active, ${count(queued)} queued`];
+      lines = [span(Math.max(0, time), (this.to - this.from) / 500), `${least < most ? `${least} to ${most}` : most} active, ${count(queued)} still to run`];
       if (underfill) lines.push(`Underfill for ${span(underfill[1] - underfill[0])}: ${underfill[2]}`);
     }
     this.tip.textContent = lines.join("\n");

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::engine::simulate::Suggestion;
-use crate::engine::{Account, FixtureTotal, Report, Wait};
+use crate::engine::{Account, FixtureTotal, Report, SlowFile, StartupSplit, Wait};
 use crate::export::words::{Explanation, FindingText, VerdictText, advice, findings, scope_name};
 use crate::model::{Failure, TestIndex};
 
@@ -13,11 +13,13 @@ use crate::model::{Failure, TestIndex};
 pub struct ExplanationKeys {
     account: Option<AccountKeys>,
     advice: AdviceKeys,
+    between_tests: Option<BetweenKeys>,
     findings: Vec<FindingKeys>,
     fixtures: Vec<FixtureKeys>,
     flaky_tests: Vec<FlakyKeys>,
     notes: Vec<String>,
     over_idle_ceiling: Vec<OffenderKeys>,
+    startup: Option<StartupKeys>,
     verdict: VerdictKeys,
 }
 
@@ -39,14 +41,21 @@ impl ExplanationKeys {
             account: report.diagnosis.account.as_ref().map(AccountKeys::of),
             advice: AdviceKeys {
                 basis: advice::basis(&report.advice),
+                other_threads: report.advice.other_threads(),
                 replay_error: report.advice.replay_error(),
                 suggestions: report.advice.suggestions().iter().map(SuggestionKeys::of).collect(),
             },
+            between_tests: report.diagnosis.between_tests.map(|time| BetweenKeys {
+                cpu_seconds: time.cpu,
+                runqueue_seconds: time.runqueue,
+                wait_seconds: time.wait,
+            }),
             findings: findings.into_iter().map(FindingKeys::of).collect(),
             fixtures: report.diagnosis.fixtures.iter().map(FixtureKeys::of).collect(),
             flaky_tests: report.analysis.flaky().map(flaky).collect(),
             notes,
             over_idle_ceiling: report.analysis.over_ceiling.iter().map(offender).collect(),
+            startup: report.diagnosis.startup.as_ref().map(StartupKeys::of),
             verdict: VerdictKeys { kind, text },
         }
     }
@@ -70,6 +79,7 @@ impl AccountKeys {
 #[derive(Serialize)]
 struct AdviceKeys {
     basis: String,
+    other_threads: Option<f64>,
     replay_error: Option<f64>,
     suggestions: Vec<SuggestionKeys>,
 }
@@ -99,13 +109,14 @@ impl SuggestionKeys {
 pub struct FindingKeys {
     kind: &'static str,
     lost_slot_seconds: f64,
-    remedy: &'static str,
+    remedy: String,
+    saving_seconds: f64,
     text: String,
 }
 
 impl FindingKeys {
-    pub fn of(FindingText { kind, lost, text, remedy }: FindingText) -> Self {
-        Self { kind, lost_slot_seconds: lost, remedy, text }
+    pub fn of(FindingText { kind, lost, saving, text, remedy }: FindingText) -> Self {
+        Self { kind, lost_slot_seconds: lost, remedy, saving_seconds: saving, text }
     }
 }
 
@@ -138,6 +149,34 @@ struct OffenderKeys {
     runqueue_seconds: Option<f64>,
     wait_seconds: f64,
     wall_seconds: f64,
+}
+
+#[derive(Serialize)]
+struct BetweenKeys {
+    cpu_seconds: f64,
+    runqueue_seconds: Option<f64>,
+    wait_seconds: f64,
+}
+
+#[derive(Serialize)]
+struct StartupKeys {
+    collection_seconds: f64,
+    imports_seconds: f64,
+    slowest_files: Vec<FileKeys>,
+}
+
+#[derive(Serialize)]
+struct FileKeys {
+    path: String,
+    seconds: f64,
+}
+
+impl StartupKeys {
+    fn of(parts: &StartupSplit) -> Self {
+        let file = |file: &SlowFile| FileKeys { path: file.path.clone(), seconds: file.seconds };
+        let slowest_files = parts.slowest_files.iter().map(file).collect();
+        Self { collection_seconds: parts.collection, imports_seconds: parts.imports, slowest_files }
+    }
 }
 
 #[derive(Serialize)]

@@ -12,7 +12,8 @@ pub fn options(&Suggestion { from, to, .. }: &Suggestion) -> String {
         return "-n 0".into();
     }
     let workers = (to.workers != from.workers).then(|| format!("-n {}", to.workers));
-    let dist = (to.dist != from.dist).then(|| match to.dist {
+    // A plain log in which one worker ran everything fits any mode, so the one that it had is not known.
+    let dist = (to.dist != from.dist || from.workers == 1).then(|| match to.dist {
         Some(Dist::Plan) => "--slotscope-balance".into(),
         _ => format!("--dist {}", to.dist_name()),
     });
@@ -31,7 +32,7 @@ pub fn caveat(caveat: Caveat) -> &'static str {
         Caveat::FirstInParallel => "The tests must be safe to run in parallel.",
         Caveat::SplitsGroups => "It splits xdist groups, which you may have kept together on purpose.",
         Caveat::SplitsUnits => "It splits files, classes or groups that you may have kept together on purpose.",
-        Caveat::AssumesFreeCores => "A plain log has no CPU times: this assumes free cores, and its low end two.",
+        Caveat::AssumesFreeCores => "A plain log has no CPU times: this assumes a free core for each worker.",
         Caveat::NeedsRecording => "It learns from the last recording; for shards and CI, see slotscope plan.",
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::findings::{self, first_few};
-use super::{FindingText, counted, notes, percent, span};
-use crate::engine::{BuildFinding, BuildProblem, BuildReport, Lag, Problem, Stage};
+use super::findings::first_few;
+use super::{FindingText, counted, notes, percent, remedies, span};
+use crate::engine::{BuildFinding, BuildProblem, BuildReport, Lag, Stage};
 use crate::model::{Build, Figures, Shard};
 
 /// A shard goes by its label, and by its file if that is missing or shared.
@@ -115,17 +115,18 @@ pub fn findings(report: &BuildReport) -> Vec<FindingText> {
     };
     let in_words = |&BuildFinding { lost, problem }: &BuildFinding| {
         let (text, remedy) = match problem {
-            BuildProblem::ShardSkew(lag) => (skew(report, lag), skew_remedy(lag.stage, report.build.plan().is_some())),
+            BuildProblem::ShardSkew(lag) => (skew(report, lag), skew_remedy(lag.stage)),
             BuildProblem::Startup => (
                 format!("Shards took up to {} to reach their first test.", longest(|figures| figures.startup)),
-                findings::remedy(&Problem::Startup),
+                remedies::STARTUP,
             ),
             BuildProblem::WrapUp => (
                 format!("Shards went on for up to {} after their last test.", longest(|figures| figures.wrap_up)),
-                findings::remedy(&Problem::WrapUp),
+                remedies::WRAP_UP,
             ),
         };
-        FindingText { kind: problem.kind(), lost, text, remedy }
+        let saving = lost / f64::from(report.build.slots());
+        FindingText { kind: problem.kind(), lost, saving, text, remedy: remedy.into() }
     };
     report.findings.iter().map(in_words).collect()
 }
@@ -144,13 +145,12 @@ fn skew(report: &BuildReport, Lag { stage, own, usual }: Lag) -> String {
     )
 }
 
-fn skew_remedy(stage: Stage, is_planned: bool) -> &'static str {
+fn skew_remedy(stage: Stage) -> &'static str {
     match stage {
         Stage::Startup => "Look at what that shard imports and collects, and at its runner.",
-        Stage::Tests if is_planned => {
+        Stage::Tests => {
             "Run slotscope plan on these logs to see what a new plan would save. Check that shard's report for a busy runner."
         }
-        Stage::Tests => "Balance the shards with slotscope plan. Check that shard's report for a busy runner.",
         Stage::WrapUp => "Look at what that shard does after its last test.",
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{counted, scope_name, span};
+use super::{Unit, counted, scope_name, span};
 use crate::engine::compare::{Basis, Change, Comparison, Incomparable, StageChange, Subject};
 use crate::export::digest::pipeline_name;
 
@@ -99,8 +99,12 @@ pub fn verdict(comparison: &Comparison) -> String {
             .push(format!("{net}: about {} of the build's wall time, and {machine} of machine time.", signed(wall)));
     }
     if let Some((limit, is_within)) = comparison.limit.zip(comparison.is_within_limit()) {
-        let (added, side) = (span(comparison.slowdown()), if is_within { "within" } else { "over" });
-        sentences.push(format!("With new tests, the change adds {added}: {side} the limit of {}.", span(limit)));
+        let (added, side) =
+            (Unit::Seconds.beside(comparison.slowdown(), limit), if is_within { "within" } else { "over" });
+        sentences.push(format!(
+            "With new tests, the change adds {added}: {side} the limit of {}.",
+            Unit::Seconds.exactly(limit)
+        ));
     }
     if !comparison.build.is_complete() {
         sentences.push("The build is incomplete, so this covers only what ran.".into());

@@ -1,13 +1,13 @@
-//! What happened, and what to try.
+//! What happened.
 
-use super::{counted, span};
-use crate::engine::{Part, Problem, Reason, Waiter};
-use crate::model::{AttemptIndex, Run, Scope, seconds};
+use super::{counted, forecast, span};
+use crate::engine::{Diagnosis, Part, Problem, Reason, StartupSplit, Waiter};
+use crate::model::{AttemptIndex, FixtureName, Run, TimeSplit, seconds};
 
 /// The most tests or fixtures that one finding names.
 const MAX_NAMED: usize = 3;
 
-pub fn what_happened(run: &Run, problem: &Problem) -> String {
+pub fn what_happened(run: &Run, diagnosis: &Diagnosis, problem: &Problem) -> String {
     match problem {
         Problem::Unfinished(attempts) => {
             format!("{} never finished: {}.", counted(attempts.len(), "test"), with_lengths(run, attempts))
@@ -19,10 +19,10 @@ pub fn what_happened(run: &Run, problem: &Problem) -> String {
         Problem::Tail(attempts) => {
             format!("Slots sat idle while the last tests finished: {}.", with_lengths(run, attempts))
         }
-        Problem::RepeatedFixture { name, scope, parent, uses, each, other_places } => {
+        Problem::RepeatedFixture { name, scope, parent, uses, each, other_places, .. } => {
             let what = match name {
                 None => format!("Judging by first set-ups and last tear-downs, a {} fixture", scope.name()),
-                Some(name) => format!("The {} fixture {name}", scope.name()),
+                Some(name) => format!("The {} fixture {}", scope.name(), fixture(diagnosis, name)),
             };
             let place = if parent.is_empty() { String::new() } else { format!(" of {parent}") };
             let others = if *other_places > 0 {
@@ -32,52 +32,69 @@ pub fn what_happened(run: &Run, problem: &Problem) -> String {
             };
             format!("{what}{place} was set up {uses} times, at {} each{others}.", span(*each))
         }
+        Problem::SlowFixtures(slow) => {
+            let named = slow.iter().map(|slow| format!("{} ({})", fixture(diagnosis, &slow.name), span(slow.seconds)));
+            format!("Shared fixtures take long even once: {}.", first_few(named, slow.len()))
+        }
         Problem::Reruns(attempts) => {
             format!("{} had to be run again: {}.", counted(attempts.len(), "attempt"), with_lengths(run, attempts))
         }
+        Problem::Waiting(waits) if waits.is_empty() => "Many tests slept or were blocked, each for a moment.".into(),
         Problem::Waiting(waits) => {
             let named = waits.iter().map(|wait| format!("{} ({})", waiter(run, &wait.waiter), span(wait.time.wait)));
-            format!("Slots were held while nothing ran. The longest waits: {}.", first_few(named, waits.len()))
+            format!(
+                "Tests held their slots while they slept or were blocked. The longest waits: {}.",
+                first_few(named, waits.len())
+            )
         }
-        Problem::Oversubscribed => {
-            let cpus =
-                run.session.cpus.map_or(String::new(), |cpus| format!(" The runner had {}.", counted(cpus, "CPU")));
-            format!("Tests were ready to run, but queued for a CPU.{cpus}")
+        Problem::Oversubscribed { other_threads } => {
+            let others =
+                other_threads.map_or(String::new(), |threads| format!(", and {}", forecast::other_load(threads)));
+            let runner =
+                run.session.usable_cpus().map(|cpus| format!(" The runner had {}{others}.", forecast::cpus(cpus)));
+            format!("Tests were ready to run, but had no CPU.{}", runner.unwrap_or_default())
         }
-        Problem::Startup => "No test can run until every worker has started and collected the suite.".into(),
+        Problem::Startup => diagnosis
+            .startup
+            .as_ref()
+            .map_or("No test can run until every worker has started and collected the suite.".into(), startup),
         Problem::WrapUp => "pytest went on after the last test had ended, with every slot idle.".into(),
         Problem::Gaps => "Short gaps between tests add up.".into(),
+        Problem::BetweenTests(time) => format!("The time between one test and the next adds up: {}.", split(*time)),
+        Problem::Controller(time) => {
+            format!("xdist's controller was too busy to answer the workers at once. Between tests: {}.", split(*time))
+        }
+        Problem::TooFewWorkers => "More of the tests could run at once.".into(),
+        Problem::TooManyWorkers => "The workers cost more, in start-up and CPU time, than they gained.".into(),
+        Problem::Dealing => "The workers could share the tests better.".into(),
     }
 }
 
-pub fn remedy(problem: &Problem) -> &'static str {
-    match problem {
-        Problem::Unfinished(_) => {
-            "Run it alone to see where it stops. pytest-timeout or -o faulthandler_timeout=60 shows a hang's traceback."
-        }
-        Problem::Underfill { reason, .. } => match reason {
-            Reason::Stranded { .. } => "Try --dist load or worksteal, or split that file or group.",
-            Reason::WorkerReplaced(_) => "Fix the crash: a new worker has to start and collect the whole suite again.",
-            Reason::RerunDelay(_) => "Lower --reruns-delay, or fix the flaky test.",
-            Reason::LateWorker(_) => {
-                "Look for slow work between collection and the first test, or a --ramp that is too long."
-            }
-            Reason::Stalled => "Look for a plugin or hook that blocks between tests, or a runner short of memory.",
-            Reason::Unknown => "Look at what runs between tests, and at how the scheduler refills its slots.",
-        },
-        Problem::Tail(_) => "Split or shorten these tests, or use fewer workers.",
-        Problem::RepeatedFixture { scope: Scope::Class | Scope::Module, .. } => {
-            "Keep its tests on one worker with --dist loadscope, or widen its scope."
-        }
-        Problem::RepeatedFixture { .. } => "Every worker pays for it: make it cheaper, or build it once and share it.",
-        Problem::Reruns(_) => "Fix the flaky tests.",
-        Problem::Waiting(_) => "Replace sleeps and back-offs with events or a fake clock.",
-        Problem::Oversubscribed => "Use fewer workers or a larger runner, and look for other jobs on the machine.",
-        Problem::Startup => "Trim imports and conftest work (python -X importtime), and set testpaths.",
-        Problem::WrapUp => {
-            "Look at coverage reports, at what stops services, and at threads or exit handlers that keep Python alive."
-        }
-        Problem::Gaps => "Merge tiny parametrised tests, and look for plugins that do work after each test.",
+/// `CPU 1.20 s, run queue 30 ms, wait 0 s`.
+fn split(time: TimeSplit) -> String {
+    let runqueue = time.runqueue.map_or(String::new(), |runqueue| format!(" run queue {},", span(runqueue)));
+    format!("CPU {},{runqueue} wait {}", span(time.cpu), span(time.wait))
+}
+
+fn startup(parts: &StartupSplit) -> String {
+    let files =
+        parts.slowest_files.iter().take(MAX_NAMED).map(|file| format!("{} ({})", file.path, span(file.seconds)));
+    let files = Vec::from_iter(files).join(", ");
+    let slowest = if files.is_empty() { String::new() } else { format!(" The slowest files to collect: {files}.") };
+    format!(
+        "Before the first test, imports took {} and collection {}.{slowest}",
+        span(parts.imports),
+        span(parts.collection)
+    )
+}
+
+/// A shared fixture goes without the place of its definition, unless another has its name.
+fn fixture<'a>(diagnosis: &Diagnosis, name: &'a str) -> &'a str {
+    let definition = FixtureName(name).definition().to_string();
+    if diagnosis.fixtures.iter().any(|total| total.name == definition) {
+        name
+    } else {
+        FixtureName(name).without_place()
     }
 }
 
@@ -99,6 +116,11 @@ pub fn reason(run: &Run, reason: Reason) -> String {
         }
         Reason::RerunDelay(attempt) => format!("{} paused before rerunning {}", worker(attempt), test(attempt)),
         Reason::LateWorker(late) => format!("{} had not started yet", run.workers[late].name()),
+        Reason::BetweenTests(next) => {
+            let pause = run.attempts[next].pause().unwrap_or_default();
+            format!("between tests, as {} was before {} ({})", worker(next), test(next), split(pause))
+        }
+        Reason::Controller => "xdist's controller was too busy to answer".into(),
         Reason::Stalled => "all workers stalled between tests".into(),
         Reason::Unknown => "unknown".into(),
     }
@@ -123,7 +145,9 @@ fn reason_of_many(run: &Run, example: Reason) -> String {
 pub fn waiter(run: &Run, waiter: &Waiter) -> String {
     match waiter {
         Waiter::Test(test) => run.tests.id(*test).into(),
-        Waiter::Fixture { name, scope, phase } => format!("fixture {name} ({} {})", scope.name(), phase.name()),
+        Waiter::Fixture { name, scope, phase } => {
+            format!("fixture {} ({} {})", FixtureName(name).without_place(), scope.name(), phase.name())
+        }
     }
 }
 
@@ -139,6 +163,20 @@ pub fn part(part: Part) -> &'static str {
         Part::Skew => "shard skew",
         other => other.key(),
     }
+}
+
+/// The same, with what it means where its name does not say.
+pub fn explained_part(own: Part) -> String {
+    let meaning = match own {
+        Part::Runqueue => "no CPU free",
+        Part::Wait => "asleep or blocked",
+        Part::Underfill => "idle with tests to run",
+        Part::Gaps => "idle for a moment",
+        Part::Drain => "idle at the end",
+        Part::Skew => "done before the last shard",
+        _ => return part(own).into(),
+    };
+    format!("{} ({meaning})", part(own))
 }
 
 fn with_lengths(run: &Run, attempts: &[AttemptIndex]) -> String {

@@ -1,13 +1,8 @@
 //! What goes around the tables of `slotscope simulate`.
 
-use super::{counted, plan, span};
+use super::{counted, decimal, plan, span};
 use crate::engine::simulate::{Billing, History, Prediction, Price};
 use crate::model::Dist;
-
-/// To at most so many decimals.
-pub fn decimal(number: f64, most: i32) -> String {
-    ((number * 10f64.powi(most)).round() / 10f64.powi(most)).to_string()
-}
 
 pub fn cpus(cores: f64) -> String {
     format!("{} CPU{}", decimal(cores, 2), if cores == 1.0 { "" } else { "s" })
@@ -65,7 +60,7 @@ pub fn budget_notes(history: &History, billing: &Billing) -> Vec<String> {
             Some(Price::Recorded(_)) if billing.recorded_cores.is_some() => Some("Runners of other sizes are priced by their CPUs.".into()),
             Some(_) => None,
         },
-        history.wrap_up().is_none().then(|| "The log does not show pytest's start-up or wrap-up; count them in --job-setup.".into()),
+        (!history.model().knows_startup()).then(|| "The log does not show pytest's start-up or wrap-up; count them in --job-setup.".into()),
     ];
     notes.into_iter().flatten().collect()
 }

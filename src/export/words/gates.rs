@@ -1,6 +1,6 @@
 //! What a gate says of a run.
 
-use super::{counted, notes, percent, span};
+use super::{Unit, counted, notes};
 use crate::engine::{Evidence, Gate, Judgement, Obstacle};
 use crate::model::{Tests, seconds};
 
@@ -12,26 +12,22 @@ pub fn name(gate: Gate) -> &'static str {
     }
 }
 
-fn limit(gate: Gate) -> String {
-    match gate {
-        Gate::IdleCeiling(ceiling) => span(seconds(ceiling)),
-        Gate::MinUtilization(least) => percent(least),
-        Gate::MaxUnderfill(most) => span(most),
-    }
-}
-
 /// `tests` are those of the run that was judged.
 pub fn reason(tests: &Tests, gate: Gate, judgement: &Judgement) -> String {
-    let limit = limit(gate);
+    let (unit, bound) = match gate {
+        Gate::IdleCeiling(ceiling) => (Unit::Seconds, seconds(ceiling)),
+        Gate::MinUtilization(least) => (Unit::Percent, least),
+        Gate::MaxUnderfill(most) => (Unit::Seconds, most),
+    };
+    let limit = unit.exactly(bound);
     let evidence = match judgement {
         Judgement::Pass(evidence) | Judgement::Breach(evidence) => evidence,
         Judgement::Unknown(why) => return obstacle(tests, *why, &limit),
     };
-    match (evidence, gate) {
-        (Evidence::Offenders(waits), _) if waits.is_empty() => format!("nothing waited longer than {limit}"),
-        (Evidence::Offenders(waits), _) => format!("{} waited longer than {limit}", counted(waits.len(), "offender")),
-        (Evidence::Figure(ratio), Gate::MinUtilization(_)) => format!("{:.1}% against {limit}", 100.0 * ratio),
-        (Evidence::Figure(length), _) => format!("{} against {limit}", span(*length)),
+    match evidence {
+        Evidence::Offenders(waits) if waits.is_empty() => format!("nothing waited longer than {limit}"),
+        Evidence::Offenders(waits) => format!("{} waited longer than {limit}", counted(waits.len(), "offender")),
+        &Evidence::Figure(figure) => format!("{} against {limit}", unit.beside(figure, bound)),
     }
 }
 

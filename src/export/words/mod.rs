@@ -9,9 +9,11 @@ pub mod gates;
 pub mod notes;
 mod numbers;
 pub mod plan;
+mod remedies;
 mod verdict;
 
-pub use numbers::{counted, percent, slot_time, span};
+use numbers::Unit;
+pub use numbers::{counted, decimal, percent, slot_time, span};
 
 use crate::engine::{Analysis, Diagnosis, Report, diagnose};
 use crate::model::Run;
@@ -22,7 +24,7 @@ use crate::model::Scope;
 pub struct Explanation {
     /// The run in one sentence.
     pub verdict: VerdictText,
-    /// What cost most, worst first.
+    /// What to change, by how much that could save.
     pub findings: Vec<FindingText>,
     /// Whatever was inferred, repaired or left out.
     pub notes: Vec<String>,
@@ -44,10 +46,12 @@ pub struct FindingText {
     pub kind: &'static str,
     /// The slot-seconds that it cost.
     pub lost: f64,
+    /// The most seconds of wall time that mending it could save.
+    pub saving: f64,
     /// What happened.
     pub text: String,
     /// What to try.
-    pub remedy: &'static str,
+    pub remedy: String,
 }
 
 /// Diagnoses a run that has been analysed, and puts that into words.
@@ -66,14 +70,12 @@ impl Explanation {
         let findings = diagnosis.findings.iter().map(|finding| FindingText {
             kind: finding.problem.kind(),
             lost: finding.lost,
-            text: findings::what_happened(run, &finding.problem),
-            remedy: findings::remedy(&finding.problem),
+            saving: finding.saving,
+            text: findings::what_happened(run, diagnosis, &finding.problem),
+            remedy: remedies::of_finding(finding),
         });
         Self {
-            verdict: VerdictText {
-                kind: diagnosis.verdict.kind(),
-                text: verdict::sentence(diagnosis.verdict, figures),
-            },
+            verdict: VerdictText { kind: diagnosis.verdict.kind(), text: verdict::sentence(run, figures, diagnosis) },
             findings: findings.collect(),
             notes: notes::notes(run, figures),
         }

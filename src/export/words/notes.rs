@@ -3,7 +3,7 @@
 use super::counted;
 use crate::model::{Figures, Incomplete, Run, TargetSource, Timing, count};
 
-pub const NO_SCHEDSTAT: &str = "the system gave no run-queue times, so wait includes time spent queued for a CPU";
+pub const NO_SCHEDSTAT: &str = "the system gave no run-queue times, so wait includes time in which no CPU was free";
 
 const SETTLE_THE_DOUBT: &str = " (pass --collected, or record with pytest --slotscope)";
 

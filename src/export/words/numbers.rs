@@ -29,6 +29,45 @@ pub fn percent(ratio: f64) -> String {
     format!("{:.decimals$}%", ratio * 100.0)
 }
 
+/// To at most so many decimals.
+pub fn decimal(number: f64, most: i32) -> String {
+    ((number * 10f64.powi(most)).round() / 10f64.powi(most)).to_string()
+}
+
+/// What a limit is given in.
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Seconds,
+    Percent,
+}
+
+impl Unit {
+    const FINEST: i32 = 9;
+
+    /// A limit, as the user gave it.
+    pub fn exactly(self, limit: f64) -> String {
+        self.show(limit, Self::FINEST)
+    }
+
+    /// A figure with enough digits to show on which side of a limit it is.
+    pub fn beside(self, figure: f64, limit: f64) -> String {
+        let rounded = |number, decimals| (self.scaled(number) * 10f64.powi(decimals)).round() / 10f64.powi(decimals);
+        let shows_side = |&decimals: &i32| {
+            rounded(figure, decimals).partial_cmp(&rounded(limit, Self::FINEST)) == figure.partial_cmp(&limit)
+        };
+        let fewest = if matches!(self, Self::Percent) { 1 } else { 2 };
+        self.show(figure, (fewest..Self::FINEST).find(shows_side).unwrap_or(Self::FINEST))
+    }
+
+    fn scaled(self, number: f64) -> f64 {
+        if matches!(self, Self::Percent) { 100.0 * number } else { number }
+    }
+
+    fn show(self, number: f64, decimals: i32) -> String {
+        decimal(self.scaled(number), decimals) + if matches!(self, Self::Percent) { "%" } else { " s" }
+    }
+}
+
 /// A count and its noun: `1 test`, `20,000 tests`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(0);
@@ -49,5 +88,15 @@ mod tests {
         assert_eq!(spans, ["0 s", "400 µs", "42 ms", "4.78 s", "60.0 s", "12 min 05 s", "2 h 01 min"]);
         assert_eq!([1, 999, 1_234_567].map(|n| counted(n, "test")), ["1 test", "999 tests", "1,234,567 tests"]);
         assert_eq!([0.004, 0.364, 0.997, 1.0].map(percent), ["0.4%", "36%", "99.7%", "100%"]);
+    }
+
+    #[test]
+    fn a_limit_is_not_rounded_and_a_figure_stays_on_its_side_of_it() {
+        let against = |unit: Unit, figure, limit| [unit.beside(figure, limit), unit.exactly(limit)];
+        assert_eq!(against(Unit::Percent, 0.364_21, 0.365), ["36.4%", "36.5%"]);
+        assert_eq!(against(Unit::Percent, 0.899_96, 0.9), ["89.996%", "90%"]);
+        assert_eq!(against(Unit::Percent, 0.07, 0.07), ["7%", "7%"]);
+        assert_eq!(against(Unit::Seconds, 125.004, 125.0), ["125.004 s", "125 s"]);
+        assert_eq!(against(Unit::Seconds, 4.781, 0.125), ["4.78 s", "0.125 s"]);
     }
 }

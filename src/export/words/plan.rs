@@ -43,7 +43,7 @@ pub fn basis(history: &History) -> String {
 
 pub fn verdict(outlook: &Outlook) -> String {
     let saving = outlook.planned.saving_against(&outlook.today);
-    let share = percent(saving.expected.abs() / (outlook.today.total() + outlook.wrap_up.unwrap_or(0.0)));
+    let share = percent(saving.expected.abs() / outlook.today.total());
     if saving.low > 0.0 {
         let [expected, low, high] = [saving.expected, saving.low, saving.high].map(span);
         format!("The plan would save about {expected} ({share}; likely {low} to {high}).")

@@ -56,7 +56,11 @@ class FixtureMeter:
         # A fixture that another asks for while it runs is part of that one's cost, unless it is shared.
         if fixturedef.scope != "function":
             yield from self.set_up_shared(fixturedef, request)
-        elif self.setting_up_shared or self.setting_up_function or getattr(fixturedef.func, "__name__", "") == OF_A_PARAMETER:
+        elif (
+            self.setting_up_shared
+            or self.setting_up_function
+            or getattr(fixturedef.func, "__name__", "") == OF_A_PARAMETER
+        ):
             yield
         else:
             # This runs for every fixture of every test, so it is spelled out here and calls little.
