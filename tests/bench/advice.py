@@ -103,7 +103,7 @@ KEYS = ("low", "duration", "high")
 
 
 def repeats(suite, busy):
-    """How far each run is from another of the same setting, which is as close as any prediction from one run can come."""
+    """How far each run is from another of the same setting, which no prediction from one run can beat."""
     for setting in SETTINGS:
         durations = [facts(log)["session"]["duration_seconds"] for log in suite.logs(setting, busy)]
         yield from (abs(other / one - 1) for one, other in itertools.permutations(durations, 2))
@@ -130,7 +130,7 @@ class Saving(NamedTuple):
 
 
 def savings(suite, busy, kind):
-    """Yields each piece of advice with what it usually saves. Advice from a plain log is about the tests' time alone."""
+    """Yields each piece of advice with what it usually saves. A plain log's is about the tests' time alone."""
     key = "duration_seconds" if kind is plain else "wall_seconds"
     for setting in SETTINGS:
         logs = suite.logs(setting, busy)
@@ -184,7 +184,12 @@ def simulator():
     judge(
         [
             package("djangorestframework", "3.18.3", "tests", "django==5.2.20 pytest-django pytz dj-database-url"),
-            package("pygments", "2.21.1", "--ignore=tests/examplefiles", "wcag-contrast-ratio"),
+            package(
+                "pygments",
+                "2.21.1",
+                "--ignore=tests/examplefiles --ignore=tests/test_basic_api.py",
+                "wcag-contrast-ratio",
+            ),
             package("tenacity", "9.2.1", needs="tornado typeguard"),
         ]
     )

@@ -17,6 +17,8 @@ const MAX_TESTS: usize = 60_000;
 const MAX_REPLAY_ERROR: f64 = 0.1;
 /// A change is not worth making for a smaller share of the time, or for fewer seconds.
 const WORTHWHILE_SHARE: f64 = 0.05;
+/// The same for more workers, whose costs are the hardest to foresee.
+const WORTH_MORE_WORKERS: f64 = 0.1;
 pub(super) const WORTHWHILE_SECONDS: f64 = 0.1;
 /// Two real runs differ by a few percent, so a setting that is predicted within this factor of the fastest is as good.
 pub(super) const AS_FAST: f64 = 1.03;
@@ -180,7 +182,9 @@ pub(super) fn suggestions(model: &Model) -> Vec<Suggestion> {
     };
     let (now, mut estimates) = (model.predict_as_recorded(), estimate(settings_to_try(model)));
     estimates.extend(estimate(plans_to_try(model, &estimates)));
-    estimates.retain(|other| other.setting != model.current && is_worthwhile(other.outcome.total(), now.total()));
+    estimates.retain(|other| {
+        other.setting != model.current && is_worthwhile(model, other.setting, other.outcome.total(), now.total())
+    });
     let mut predictions = model.predict(&Vec::from_iter(estimates.iter().map(|other| other.setting)));
     // Other programs' load may be gone by the next run, and more workers gain from it only by crowding them out.
     if model.other_threads().is_some() {
@@ -193,7 +197,7 @@ pub(super) fn suggestions(model: &Model) -> Vec<Suggestion> {
     for needs_workers in [false, true] {
         let candidates =
             predictions.iter().filter(|other| (other.setting.workers > model.current.workers) == needs_workers);
-        if let Some(best) = best(candidates.filter(|other| clearly_beats(other, to_beat)), model.current) {
+        if let Some(best) = best(candidates.filter(|other| clearly_beats(model, other, to_beat)), model.current) {
             suggestions.push(suggestion(model, &now, best));
             to_beat = best;
         }
@@ -201,15 +205,22 @@ pub(super) fn suggestions(model: &Model) -> Vec<Suggestion> {
     suggestions
 }
 
-fn is_worthwhile(total: f64, now: f64) -> bool {
-    now - total > (WORTHWHILE_SHARE * now).max(WORTHWHILE_SECONDS)
+fn is_worthwhile(model: &Model, setting: Setting, total: f64, now: f64) -> bool {
+    let least = if setting.workers > model.current.workers { WORTH_MORE_WORKERS } else { WORTHWHILE_SHARE };
+    // Tests that ran while the machine was slow look long, and another deal seems to gain from that.
+    let least = if setting.dist.is_some_and(|dist| Some(dist) != model.current.dist) {
+        least.max(model.drift() / 2.0)
+    } else {
+        least
+    };
+    now - total > (least * now).max(WORTHWHILE_SECONDS)
 }
 
-fn clearly_beats(other: &Prediction, now: &Prediction) -> bool {
+fn clearly_beats(model: &Model, other: &Prediction, now: &Prediction) -> bool {
     let more_processes =
         other.setting.workers.saturating_sub(now.setting.workers) + u32::from(other.setting.dist == Some(Dist::Plan));
     let unseen = if other.startup.is_none() { UNSEEN_STARTUP * f64::from(more_processes) } else { 0.0 };
-    other.saving_against(now).assured > unseen && is_worthwhile(other.total(), now.total())
+    other.saving_against(now).assured > unseen && is_worthwhile(model, other.setting, other.total(), now.total())
 }
 
 /// Of those about as fast as the fastest: the fewest changes, then the fewest workers, then the mode that copes best with

@@ -86,12 +86,16 @@ impl Model {
             workload,
             recording,
             cores: session.usable_cpus(),
-            variation: Variation { other_loads: vec![0.0], warm_up: WarmUp::guess(run), drift: 0.0 },
+            variation: Variation {
+                other_loads: vec![0.0],
+                warm_up: WarmUp::guess(run),
+                unsteadiness: probe::unsteadiness(schedule),
+                drift: None,
+            },
             keeps,
             current: Setting { workers: workers.unwrap_or(1), dist, shards: 1 },
             replay_error: 0.0,
         };
-        model.variation.drift = probe::unsteadiness(schedule) * model.computing_share();
         let quiet = model.conditions(model.current, model.plain_draw());
         model.variation.other_loads =
             vec![other_load::fit(run, figures, &model.workload, &model.as_recorded()[0], quiet)];
@@ -143,6 +147,11 @@ impl Model {
     pub(super) fn computing_share(&self) -> f64 {
         let all = self.workload.work() + self.workload.gaps();
         if self.knows_cpu() { all.cpu / all.total() } else { 1.0 }
+    }
+
+    /// By what share the time of all tests together may stray in another run.
+    pub(super) fn drift(&self) -> f64 {
+        self.variation.drift.unwrap_or(self.variation.unsteadiness * self.computing_share())
     }
 
     pub(crate) fn knows_startup(&self) -> bool {

@@ -165,8 +165,10 @@ impl Model {
         let durations = || draws.iter().map(|draw| draw.duration);
         // The sources of doubt are independent, so their squares add up.
         let steady_noise = NOISE + CPU_NOISE * self.computing_share();
-        let noise = steady_noise.max(self.variation.drift).hypot(self.replay_error);
+        let noise = steady_noise.max(self.drift()).hypot(self.replay_error);
         let duration = expected.duration;
+        // Start-up and wrap-up are all CPU time.
+        let (around, around_noise) = (expected.total() - duration, NOISE + CPU_NOISE);
         Prediction {
             setting,
             cores: self.cores(),
@@ -179,8 +181,8 @@ impl Model {
             utilization: (duration > 0.0).then(|| expected.area / setting.slots() / duration),
             shard_ends,
             totals: draws.map(Outcome::total),
-            noise,
-            steady_noise: steady_noise.hypot(self.replay_error),
+            noise: noise * duration + around_noise.max(self.variation.unsteadiness) * around,
+            steady_noise: steady_noise.hypot(self.replay_error) * duration + around_noise * around,
         }
     }
 

@@ -59,7 +59,7 @@ pub struct Prediction {
     pub(super) shard_ends: Vec<f64>,
     /// The total under each draw.
     pub(super) totals: [f64; DRAWS],
-    /// The share by which a real run may differ from any replay.
+    /// The seconds by which a real run's total may differ from any replay's.
     pub(super) noise: f64,
     /// The same on a machine whose speed does not vary.
     pub(super) steady_noise: f64,
@@ -85,13 +85,12 @@ impl Prediction {
     pub(crate) fn saving_against(&self, now: &Self) -> Saving {
         let expected = now.total() - self.total();
         let savings = || now.totals.iter().zip(&self.totals).map(|(now, own)| now - own);
-        let margin = |noise: fn(&Self) -> f64| (noise(now) * now.total()).hypot(noise(self) * self.total());
-        let (margin, steady_margin) = (OF_A_FEW_RUNS * margin(|of| of.noise), LASTING * margin(|of| of.steady_noise));
+        let margin = OF_A_FEW_RUNS * now.noise.hypot(self.noise);
         // The first half of the draws has every doubt at its full size, and the deal that the run really had.
         let least = savings().take(DRAWS / 2).fold(expected, f64::min).min(savings().sum::<f64>() / DRAWS as f64);
         Saving {
             expected,
-            assured: least - steady_margin,
+            assured: least - LASTING * now.steady_noise.hypot(self.steady_noise),
             low: savings().fold(expected, f64::min) - margin,
             high: savings().fold(expected, f64::max) + margin,
         }

@@ -33,11 +33,8 @@ pub fn usual_model(latest: &[&Model], builds: &[Vec<&Model>]) -> Option<Model> {
     let variation = Variation {
         other_loads,
         warm_up: WarmUp::learn(&workload, others).unwrap_or(typical.variation.warm_up),
-        drift: if like.len() >= ENOUGH_SAMPLES {
-            drift(&workload, &workloads(&all, None))
-        } else {
-            typical.variation.drift
-        },
+        unsteadiness: median(&mut Vec::from_iter(all.iter().map(|run| run.variation.unsteadiness)))?,
+        drift: (like.len() >= ENOUGH_SAMPLES).then(|| drift(&workload, &workloads(&all, None))),
     };
     let tests = workload.jobs.len();
     let readings = typical.readings.iter().enumerate();

@@ -3,10 +3,11 @@
 use super::workload::{Job, Workload};
 use crate::model::{Run, median};
 
-/// Each worker fills caches of its own and repeats lazy imports, so twice the workers use this much more CPU time.
-/// More of it may, where tests import or collect garbage: by up to this share of their CPU time.
-const USUAL_WARM_UP: WarmUp = WarmUp { usual: 0.03, doubt: 0.04 };
-const WARM_UP_OF_DISTURBED: f64 = 0.25;
+/// Each worker fills caches of its own and repeats lazy imports, so twice the workers use at least this much more CPU time.
+const LEAST_WARM_UP: WarmUp = WarmUp { usual: 0.03, doubt: 0.04 };
+/// A suite shows that it has more to warm up by the share of its CPU time that is in tests which import or collect garbage.
+/// Beyond this share, that is just what its tests do.
+const MOST_DISTURBED: f64 = 0.2;
 /// The doubt that is left once runs with different numbers of workers have shown it.
 const DOUBT_ONCE_LEARNT: f64 = 0.02;
 /// Nine in ten of normally distributed values stray by less than this many times the mean.
@@ -26,12 +27,14 @@ pub struct WarmUp {
 
 impl WarmUp {
     pub fn guess(run: &Run) -> Self {
-        let (mut disturbed, mut all) = (0.0, f64::MIN_POSITIVE);
+        let (mut disturbed, mut all) = (0.0, 0.0);
         for usage in run.attempts.iter().filter_map(|attempt| attempt.usage.as_ref()) {
             let cpu = usage.own.map_or(0.0, |own| own.split().cpu);
             (disturbed, all) = (disturbed + if usage.is_disturbed { cpu } else { 0.0 }, all + cpu);
         }
-        Self { doubt: USUAL_WARM_UP.doubt + WARM_UP_OF_DISTURBED * disturbed / all, ..USUAL_WARM_UP }
+        // A plain log does not tell.
+        let share = if all > 0.0 { (disturbed / all).min(MOST_DISTURBED) } else { MOST_DISTURBED / 2.0 };
+        Self { usual: LEAST_WARM_UP.usual + share / 2.0, doubt: LEAST_WARM_UP.doubt + share }
     }
 
     /// From runs that had other numbers of workers than the `usual` one: each with how many times as many.
@@ -44,7 +47,7 @@ impl WarmUp {
 
     /// What CPU time is multiplied by, with `times` as many workers. `lean` is from -1 for the least growth to 1 for the most.
     pub fn factor(self, times: f64, lean: f64) -> f64 {
-        let doubt = if lean < 0.0 { self.doubt.min(USUAL_WARM_UP.doubt) } else { self.doubt };
+        let doubt = if lean < 0.0 { self.doubt.min(self.usual + 0.01) } else { self.doubt };
         (1.0 + self.usual + lean * doubt).powf(times.log2())
     }
 }
@@ -54,8 +57,10 @@ pub struct Variation {
     /// The other load that each run met, in rising order.
     pub other_loads: Vec<f64>,
     pub warm_up: WarmUp,
-    /// By what share all of a run's tests together may stray from their usual time.
-    pub drift: f64,
+    /// By what share CPU time may stray from its usual, going by how the machine's speed varied within a run.
+    pub unsteadiness: f64,
+    /// By what share all of a run's tests together have been seen to stray, if there were enough builds.
+    pub drift: Option<f64>,
 }
 
 impl Variation {

@@ -18,8 +18,8 @@ def is_plain(value: object, depth: int = 4) -> bool:
 
 
 def parameter(fixturedef: Any, request: Any) -> str:
-    """One of the fixture's own values goes by its place among them. A test's value has another place in each test, so it
-    goes by a checksum, which also keeps it out of the log."""
+    """One of the fixture's own values goes by its place among them. A test's value has another place in each test,
+    so it goes by a checksum, which also keeps it out of the log."""
     if not hasattr(request, "param"):
         return ""
     index, own = getattr(request, "param_index", 0), fixturedef.params or ()
