@@ -26,6 +26,11 @@ impl<'a> Schedule<'a> {
         self.run.attempts[attempt].interval(self.origin)
     }
 
+    pub fn killed_its_worker(&self, attempt: AttemptIndex) -> bool {
+        let worker = self.run.attempts[attempt].worker;
+        self.run.workers[worker].crashed && self.lanes[worker].last() == Some(&attempt)
+    }
+
     /// Whether xdist's controller wanted a CPU for most of the run. It is taken to have queued for one as the tests did.
     pub fn is_controller_busy(&self, figures: &Figures) -> bool {
         let busy = || {

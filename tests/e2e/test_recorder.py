@@ -372,4 +372,4 @@ def test_a_test_held_behind_a_hung_one_is_stranded(suite):
     suite.run("--slotscope", "-n2", "--dist=load", status=1)
     figures = report(suite.log)
     assert figures["verdict"]["kind"] == "crashed"
-    assert "unknown" not in [window["cause"] for window in figures["underfill_windows"]]
+    assert {window["cause"] for window in figures["underfill_windows"]} in ({"stranded"}, {"stranded", "late_worker"})

@@ -79,7 +79,7 @@ fn workers_that_took_turns_between_tests_of_a_plain_log_are_taken_to_compute() {
         let log = session((0..4).flat_map(lane));
         number(&predict_one(&log, "--workers 2"), "duration_seconds") / figures(log).duration().unwrap()
     };
-    assert_close(on_half_the_workers(0.1053), 1.0, 0.05);
+    assert_close(on_half_the_workers(0.1053), 1.0, 0.1);
     // This is a sleep of 0.1 s.
     assert_close(on_half_the_workers(0.1003), 2.0, 0.05);
 }

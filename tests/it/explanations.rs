@@ -30,7 +30,11 @@ fn tests_behind_a_slow_file_are_stranded() {
 #[test]
 fn a_crash_names_its_test_and_its_worker() {
     let (report, problem) = top_problem("xdist_crash_exit");
-    let Problem::Underfill { reason: Reason::WorkerReplaced(crashed), .. } = problem else { panic!("{problem:?}") };
+    let Problem::Underfill { reason: Reason::WorkerReplaced(crashed), .. } = report.diagnosis.findings[1].problem
+    else {
+        panic!()
+    };
+    assert_eq!(problem, Problem::Crashed(vec![crashed]));
     assert_eq!(test_and_worker(&report, crashed), ("test_app.py::test_work[1]", "gw0"));
 }
 

@@ -38,7 +38,7 @@ fn findings_go_by_their_saving_and_name_no_setting_but_the_advised() {
     let mut advised = 0;
     for report in logs.flat_map(|log| slotscope("report --format json -", std::fs::read(log).unwrap()).json()) {
         let findings = report["findings"].as_array().unwrap();
-        let ranked = findings.iter().filter(|finding| finding["kind"] != "unfinished");
+        let ranked = findings.iter().filter(|finding| finding["kind"] != "unfinished" && finding["kind"] != "crashed");
         assert!(ranked.map(|finding| -number(finding, "saving_seconds")).is_sorted(), "{findings:?}");
 
         let mut remedies = String::from_iter(findings.iter().map(|finding| finding["remedy"].as_str().unwrap()));

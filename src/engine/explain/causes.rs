@@ -134,11 +134,6 @@ pub fn causes(schedule: &Schedule, figures: &Figures, windows: &[Window]) -> Vec
     windows.iter().zip(tallies).map(cause).collect()
 }
 
-fn killed_its_worker(schedule: &Schedule, attempt: AttemptIndex) -> bool {
-    let worker = schedule.run.attempts[attempt].worker;
-    schedule.run.workers[worker].crashed && schedule.lanes[worker].last() == Some(&attempt)
-}
-
 /// Workers beyond the number of slots carry on in the slots of those that died, the earliest death first.
 fn slots(schedule: &Schedule, slot_count: u32) -> Vec<Slot> {
     let is_replacement =
@@ -146,7 +141,7 @@ fn slots(schedule: &Schedule, slot_count: u32) -> Vec<Slot> {
     let first_start = |lane: &[AttemptIndex]| lane.first().map_or(Nanos::MAX, |&first| schedule.interval(first).start);
     let died_at = |slot: &Slot| {
         let last = *slot.attempts.last()?;
-        killed_its_worker(schedule, last).then(|| schedule.interval(last).end)
+        schedule.killed_its_worker(last).then(|| schedule.interval(last).end)
     };
     let mut lanes: Vec<_> = schedule.lanes.iter_enumerated().collect();
     lanes.sort_by_key(|&(worker, lane)| (is_replacement(worker), first_start(lane)));
@@ -184,7 +179,7 @@ pub fn is_tried_again(run: &Run, failed: AttemptIndex, next: AttemptIndex) -> bo
 fn idleness_between(schedule: &Schedule, before: Option<AttemptIndex>, after: Option<AttemptIndex>) -> Idleness {
     let attempts = &schedule.run.attempts;
     Idleness::Because(match (before, after) {
-        (Some(last), _) if killed_its_worker(schedule, last) => Reason::WorkerReplaced(last),
+        (Some(last), _) if schedule.killed_its_worker(last) => Reason::WorkerReplaced(last),
         (Some(failed), Some(next)) if is_tried_again(schedule.run, failed, next) => Reason::RerunDelay(failed),
         (Some(_), Some(next)) if attempts[next].pause().is_some() => Reason::BetweenTests(next),
         (Some(_), Some(_)) => Reason::Unknown,
@@ -289,7 +284,7 @@ mod tests {
         assert_eq!(first_cause(&killed), stranded(2));
 
         let mut replaced = run_of(&[("hangs", 0, 0.0, 9.0), ("a", 1, 0.0, 1.0), ("b", 2, 9.0, 10.0)]);
-        (replaced.attempts[AttemptIndex(0)].unfinished, replaced.workers[WorkerIndex(0)].crashed) = (true, true);
+        replaced.workers[WorkerIndex(0)].crashed = true;
         assert_eq!(first_cause(&replaced), stranded(1));
     }
 

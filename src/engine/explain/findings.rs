@@ -18,7 +18,7 @@ pub struct Finding {
     pub cure: Option<Suggestion>,
 }
 
-/// Tests that never finished come first. A suggestion that cures none of the losses is a finding of its own.
+/// Tests that crashed or never finished come first. A suggestion that cures none of the losses is a finding of its own.
 pub fn ranked(run: &Run, figures: &Figures, losses: Vec<Loss>, suggestions: &[Suggestion]) -> Vec<Finding> {
     let (slots, room) = (f64::from(figures.target.slots), room(run, figures));
     let finding = |Loss { problem, lost, avoidable }| {
@@ -43,7 +43,7 @@ pub fn ranked(run: &Run, figures: &Figures, losses: Vec<Loss>, suggestions: &[Su
 }
 
 fn rank(findings: &mut [Finding]) {
-    let has_finished = |finding: &Finding| !matches!(finding.problem, Problem::Unfinished(_));
+    let has_finished = |finding: &Finding| !matches!(finding.problem, Problem::Unfinished(_) | Problem::Crashed(_));
     findings.sort_by(|a, b| {
         has_finished(a).cmp(&has_finished(b)).then(b.saving.total_cmp(&a.saving)).then(b.lost.total_cmp(&a.lost))
     });

@@ -16,7 +16,7 @@ pub struct Holders<'a> {
     lane: &'a [AttemptIndex],
     /// Where in the lane each test begins. A test's reruns follow it at once.
     first_tries: Vec<usize>,
-    /// The longest attempt that never finished. What its worker held was run by another, or not at all.
+    /// The longest attempt that never finished, or that its worker died in. What its worker held was run by another, or not at all.
     hung: Option<Holder>,
 }
 
@@ -54,7 +54,8 @@ fn overlap(schedule: &Schedule, attempt: AttemptIndex, window: &Window) -> Nanos
 fn hung(schedule: &Schedule, figures: &Figures) -> Option<Holder> {
     let run = schedule.run;
     let lasts = schedule.lanes.iter().filter_map(|lane| lane.last().copied());
-    let running = lasts.filter(|&last| run.attempts[last].unfinished).max_by_key(|&last| run.attempts[last].length)?;
+    let never_ended = |&last: &AttemptIndex| run.attempts[last].unfinished || schedule.killed_its_worker(last);
+    let running = lasts.filter(never_ended).max_by_key(|&last| run.attempts[last].length)?;
     let end = schedule.interval(running).end;
     let is_later = |&other: &AttemptIndex| other != running && schedule.interval(other).start >= end;
     let never_started = figures.collected.saturating_sub(count(run.tests.len()));

@@ -32,7 +32,7 @@ pub struct Diagnosis {
     pub account: Option<Account>,
     /// Each of the analysis's windows with its cause, in order.
     pub causes: Vec<Cause>,
-    /// What to change, by how much that could save. Tests that never finished come first.
+    /// What to change, by how much that could save. Tests that crashed or never finished come first.
     pub findings: Vec<Finding>,
     /// The parts of start-up, if they were recorded.
     pub startup: Option<StartupSplit>,

@@ -43,6 +43,8 @@ impl Loss {
 pub enum Problem {
     /// These attempts never finished.
     Unfinished(Vec<AttemptIndex>),
+    /// Workers died in these attempts.
+    Crashed(Vec<AttemptIndex>),
     /// Slots sat idle while tests were still to run, for one kind of reason.
     Underfill {
         /// The reason of the costliest such window.
@@ -116,7 +118,7 @@ impl Problem {
     }
 }
 
-/// Those that are worth a finding, and any tests that never finished.
+/// Those that are worth a finding, and any tests that crashed or never finished.
 pub fn losses(schedule: &Schedule, account: &Account, causes: &[Cause], around: Surroundings) -> Vec<Loss> {
     let run = schedule.run;
     let mut totals = Vec::from_iter(fixtures::totals(&schedule.payments));
@@ -127,22 +129,23 @@ pub fn losses(schedule: &Schedule, account: &Account, causes: &[Cause], around: 
     found.extend(by_fixture().filter_map(repeated_fixture));
     found.extend(slow_fixtures(by_fixture()));
     found.extend(tail(schedule, account));
-    found.extend(attempts_where(run, |attempt| attempt.outcome == Outcome::Rerun, Problem::Reruns));
+    found.extend(attempts_where(run, |at| run.attempts[at].outcome == Outcome::Rerun, Problem::Reruns));
     found.push(waiting(run, account));
     found.push(match around.between_tests {
         Some(time) if around.is_controller_busy => Loss::new(time.wall(), Problem::Controller(time)),
         Some(time) => Loss::new(time.wall(), Problem::BetweenTests(time)),
         None => Loss::new(account.get(Part::Gaps), Problem::Gaps),
     });
-    for (part, problem) in [
-        (Part::Runqueue, Problem::Oversubscribed { other_threads: around.other_threads }),
-        (Part::Startup, Problem::Startup),
-        (Part::WrapUp, Problem::WrapUp),
-    ] {
-        found.push(Loss::new(account.get(part), problem));
-    }
+    found.extend(oversubscribed(account, around.other_threads));
+    found.push(Loss::new(account.get(Part::Startup), Problem::Startup));
+    found.push(Loss::new(account.get(Part::WrapUp), Problem::WrapUp));
     found.retain(|loss| account.is_notable(loss.avoidable));
-    found.extend(attempts_where(run, |attempt| attempt.unfinished, Problem::Unfinished));
+    found.extend(attempts_where(
+        run,
+        |at| schedule.killed_its_worker(at) && !run.attempts[at].unfinished,
+        Problem::Crashed,
+    ));
+    found.extend(attempts_where(run, |at| run.attempts[at].unfinished, Problem::Unfinished));
     found
 }
 
@@ -154,10 +157,10 @@ fn longest_first(run: &Run, mut attempts: Vec<AttemptIndex>) -> Vec<AttemptIndex
 /// The attempts that were wasted in some way, if there were any. All their time counts as lost.
 fn attempts_where(
     run: &Run,
-    is_wasted: impl Fn(&Attempt) -> bool,
+    is_wasted: impl Fn(AttemptIndex) -> bool,
     problem: fn(Vec<AttemptIndex>) -> Problem,
 ) -> Option<Loss> {
-    let attempts: Vec<_> = run.attempts.keys().filter(|&attempt| is_wasted(&run.attempts[attempt])).collect();
+    let attempts: Vec<_> = run.attempts.keys().filter(|&attempt| is_wasted(attempt)).collect();
     let lost = attempts.iter().map(|&attempt| seconds(run.attempts[attempt].length)).sum();
     (!attempts.is_empty()).then(|| Loss::new(lost, problem(longest_first(run, attempts))))
 }
@@ -216,6 +219,13 @@ fn slow_fixtures<'a>(by_fixture: impl Iterator<Item = &'a [(Key<'a>, Total)]>) -
     let (lost, slowest) = (slow.iter().map(|fixture| fixture.seconds).sum(), slow.first()?.seconds);
     slow.retain(|fixture| fixture.seconds >= NAMED_FROM * slowest);
     Some(Loss::new(lost, Problem::SlowFixtures(slow)))
+}
+
+/// Start-up and wrap-up are taken to have been as short of CPUs as the tests were.
+fn oversubscribed(account: &Account, other_threads: Option<f64>) -> Option<Loss> {
+    let lost = Some(account.get(Part::Runqueue)).filter(|&lost| account.is_notable(lost))?;
+    let around = (account.get(Part::Startup) + account.get(Part::WrapUp)) * lost / (lost + account.get(Part::Cpu));
+    Some(Loss { problem: Problem::Oversubscribed { other_threads }, lost, avoidable: lost + around })
 }
 
 /// All the wait of the account. Tests that are exempt from the ceiling are meant to wait, so they are not named.

@@ -89,7 +89,7 @@ impl Verdict {
 
     fn naming(problem: &Problem) -> Self {
         match problem {
-            Problem::Unfinished(_) => Self::Crashed,
+            Problem::Unfinished(_) | Problem::Crashed(_) => Self::Crashed,
             Problem::Underfill { .. } => Self::Underfilled,
             Problem::Tail(_) => Self::LongTail,
             Problem::RepeatedFixture { .. } | Problem::SlowFixtures(_) => Self::Fixtures,

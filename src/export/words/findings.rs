@@ -12,6 +12,9 @@ pub fn what_happened(run: &Run, diagnosis: &Diagnosis, problem: &Problem) -> Str
         Problem::Unfinished(attempts) => {
             format!("{} never finished: {}.", counted(attempts.len(), "test"), with_lengths(run, attempts))
         }
+        Problem::Crashed(attempts) => {
+            format!("{} died in a test: {}.", counted(attempts.len(), "worker"), with_lengths(run, attempts))
+        }
         &Problem::Underfill { reason, windows, length } => {
             let times = if windows > 1 { format!(" over {windows} windows") } else { String::new() };
             format!("Slots sat idle for {}{times}: {}.", span(length), reason_of_many(run, reason))

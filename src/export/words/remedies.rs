@@ -21,6 +21,7 @@ fn by_hand(problem: &Problem) -> Option<&'static str> {
         Problem::Unfinished(_) => {
             "Run it alone to see where it stops. pytest-timeout or -o faulthandler_timeout=60 shows a hang's traceback."
         }
+        Problem::Crashed(_) => "Run it alone, and look for a fault in native code, a timeout or a lack of memory.",
         Problem::Underfill { reason, .. } => match reason {
             Reason::Stranded { .. } => "Shorten the tests that held that worker up, or split their file or group.",
             Reason::WorkerReplaced(_) => "Fix the crash: a new worker has to start and collect the whole suite again.",
