@@ -1,5 +1,6 @@
 //! `slotscope simulate`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -74,11 +75,13 @@ fn price(text: &str) -> Result<Price, &'static str> {
         let (cores, price) = pair.split_once('=')?;
         Some((cores.trim().parse().ok().filter(|cores| (1..=4096).contains(cores))?, amount(price)?))
     };
-    let by_size = || text.split(',').map(of_a_size).collect::<Option<_>>().map(Price::BySize);
-    amount(text)
-        .map(Price::Recorded)
-        .or_else(by_size)
-        .ok_or("expected a price above 0 without a currency, such as 0.006 or 2=0.006,4=0.012")
+    let by_size = || {
+        let prices: BTreeMap<_, _> = text.split(',').map(of_a_size).collect::<Option<_>>()?;
+        (prices.len() == text.split(',').count()).then_some(Price::BySize(prices))
+    };
+    amount(text).map(Price::Recorded).or_else(by_size).ok_or(
+        "expected a price above 0 without a currency, such as 0.006, or one for each size, such as 2=0.006,4=0.012",
+    )
 }
 
 impl Simulate {

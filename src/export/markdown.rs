@@ -11,7 +11,7 @@ use crate::engine::{BuildReport, Report};
 pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let explanation = Explanation::of(report);
     writeln!(out, "### slotscope: {}\n", escape(&digest::heading(&report.run.labels)))?;
-    writeln!(out, "**{}**\n\n| Figure | Value | |\n|---|--:|---|", explanation.verdict.text)?;
+    writeln!(out, "**{}**\n\n| Figure | Value | |\n|---|--:|---|", escape(&explanation.verdict.text))?;
     for Headline { name, value, details } in digest::headlines(report.figures(), Some(&report.diagnosis)) {
         writeln!(out, "| {name} | **{value}** | {} |", details.join(", "))?;
     }

@@ -72,7 +72,9 @@ struct PredictionLine {
     fastest: bool,
     floor_seconds: f64,
     high_seconds: f64,
+    high_wait_seconds: f64,
     low_seconds: f64,
+    low_wait_seconds: f64,
     machine_seconds: f64,
     replay_error: f64,
     shards: u32,
@@ -96,7 +98,9 @@ pub fn write_json(out: &mut impl Write, forecast: &Forecast) -> io::Result<()> {
         fastest: is_fastest,
         floor_seconds: prediction.floor,
         high_seconds: prediction.high,
+        high_wait_seconds: bill.high_wait,
         low_seconds: prediction.low,
+        low_wait_seconds: bill.low_wait,
         machine_seconds: bill.machine_time,
         replay_error: forecast.history.model().replay_error,
         shards: prediction.setting.shards,
@@ -107,8 +111,10 @@ pub fn write_json(out: &mut impl Write, forecast: &Forecast) -> io::Result<()> {
         wrap_up_seconds: prediction.wrap_up,
     };
     forecast.rows().iter().try_for_each(|row| write_line(out, &line(row, false)))?;
-    forecast.offers.iter().try_for_each(|&Offer { ref prediction, bill, is_current, .. }| {
-        write_line(out, &line(&Row { prediction, bill, is_current, is_fastest: false, is_cheapest: false }, true))
+    let last = forecast.offers.iter().rposition(|offer| !offer.is_beaten);
+    forecast.offers.iter().enumerate().try_for_each(|(at, &Offer { ref prediction, bill, is_current, .. })| {
+        let (is_cheapest, is_fastest) = (at == 0, Some(at) == last);
+        write_line(out, &line(&Row { prediction, bill, is_current, is_fastest, is_cheapest }, true))
     })
 }
 
@@ -134,7 +140,8 @@ fn marks<const N: usize>(marks: [(bool, &str); N]) -> String {
 }
 
 fn predictions_table(forecast: &Forecast) -> Table {
-    let has_sizes = forecast.predictions.windows(2).any(|pair| pair[0].cores != pair[1].cores);
+    let own_size = forecast.history.model().cores();
+    let has_sizes = forecast.predictions.iter().any(|prediction| prediction.cores != own_size);
     let row = |&Row { prediction, bill, is_current, is_fastest, is_cheapest }: &Row| {
         let setting = prediction.setting;
         let shards = if setting.shards > 1 { format!("{} × ", setting.shards) } else { String::new() };
@@ -151,24 +158,32 @@ fn predictions_table(forecast: &Forecast) -> Table {
             or_dash(prediction.startup, span),
             or_dash(prediction.utilization, percent),
             span(bill.machine_time),
-            marks([(is_current, "current"), (is_fastest, "fastest"), (is_cheapest, "cheapest")]),
+            marks([
+                (is_current && prediction.cores == own_size, "current"),
+                (is_fastest, "fastest"),
+                (is_cheapest, "cheapest"),
+            ]),
         ]
     };
     let header = &["Workers", "Mode", "Duration", "Range", "Floor", "Start-up", "Utilization", "Machine time", ""];
-    Table { title: "Predictions".into(), header, rows: forecast.rows().iter().map(row).collect() }
+    let has_shards = forecast.predictions.iter().any(|prediction| prediction.setting.shards > 1);
+    Table {
+        title: if has_shards { "Predictions for shards × workers" } else { "Predictions" }.into(),
+        header,
+        rows: forecast.rows().iter().map(row).collect(),
+    }
 }
 
 fn budget_table(Forecast { offers, .. }: &Forecast) -> Table {
     let today = offers.iter().find(|offer| offer.is_current).map_or(f64::NAN, |offer| offer.bill.cost);
     let row = |&Offer { ref prediction, bill, is_current, is_beaten }: &Offer| {
-        let around = bill.wait - prediction.duration;
         vec![
             prediction.setting.shards.to_string(),
             prediction.cores.map_or("–".into(), |cores| decimal(cores, 2)),
             prediction.setting.workers.to_string(),
             prediction.setting.dist_name().into(),
             span(bill.wait),
-            format!("{} – {}", span(around + prediction.low), span(around + prediction.high)),
+            format!("{} – {}", span(bill.low_wait), span(bill.high_wait)),
             span(bill.machine_time),
             bill.money.map_or_else(|| format!("{:.2} ×", bill.cost / today), forecast::money),
             marks([(is_current, "current"), (is_beaten, "no better than a row above")]),

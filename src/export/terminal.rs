@@ -24,7 +24,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     let (explanation, heading) = (Explanation::of(report), printable(&digest::heading(&report.run.labels)));
     let tone = if report.diagnosis.verdict.is_good() { GOOD } else { BAD };
     writeln!(out, "{DIM}Run {} ·{DIM:#} {heading}", report.run.id)?;
-    writeln!(out, "{tone}{}{tone:#}\n", explanation.verdict.text)?;
+    writeln!(out, "{tone}{}{tone:#}\n", printable(&explanation.verdict.text))?;
     for Headline { name, value, details } in digest::headlines(report.figures(), Some(&report.diagnosis)) {
         let detail = details.join(", ");
         writeln!(
@@ -126,7 +126,7 @@ fn write_account(out: &mut impl Write, account: &Account) -> io::Result<()> {
     let mut shares: Vec<_> = digest::shares(account).collect();
     shares.sort_by(|a, b| b.ratio.total_cmp(&a.ratio));
     // The figures above have explained the others.
-    let is_new = |part| matches!(part, Part::Gaps | Part::Drain | Part::Skew);
+    let is_new = |part| matches!(part, Part::Unreported | Part::Gaps | Part::Drain | Part::Skew);
     let name = |part| if is_new(part) { findings::explained_part(part) } else { findings::part(part).into() };
     let parts: Vec<_> = shares.iter().map(|share| format!("{} {}", name(share.part), percent(share.ratio))).collect();
     if parts.is_empty() {

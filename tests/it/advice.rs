@@ -110,7 +110,9 @@ fn a_sharded_build_is_simulated_as_one_suite() {
 #[test]
 fn one_shard_does_not_pass_for_the_whole_suite() {
     let text = slotscope("simulate -", &build(1, |_| 0.1)[0]).out;
-    assert!(text.contains("1 shard more with no log") && !text.contains("Budget"), "{text}");
+    assert!(text.contains("shard 2 of 2 has no log") && !text.contains("Budget"), "{text}");
+    let text = slotscope("simulate -", build(1, |_| 0.1).concat() + &build(2, |_| 0.1)[0]).out;
+    assert!(text.starts_with("200 tests") && text.contains("lacking shards or tests: 1 newer build"), "{text}");
 }
 
 #[test]

@@ -41,6 +41,9 @@ fn no_row_of_the_budget_beats_another_on_both_wait_and_cost() {
     for billing in ["--price 0.006", "--price 2=0.006,4=0.012,8=0.022 --job-setup 40 --billing-step 60"] {
         let mut offers = lines(billing, true);
         assert_eq!(offers.iter().filter(|offer| offer["current"] == true).count(), 1);
+        assert!(offers[0]["cheapest"] == true && offers.iter().any(|offer| offer["fastest"] == true));
+        let waits = |offer| ["low_wait_seconds", "wait_seconds", "high_wait_seconds"].map(|key| number(offer, key));
+        assert!(offers.iter().map(waits).all(|[low, wait, high]| low < wait - 1.0 && wait + 1.0 < high));
         offers.retain(|offer| offer["current"] == false);
         assert!(offers.iter().any(|offer| offer["shards"] != 1) && offers.iter().any(|offer| offer["cores"] != 2.0));
         for pair in offers.windows(2) {
@@ -52,9 +55,12 @@ fn no_row_of_the_budget_beats_another_on_both_wait_and_cost() {
 
 #[test]
 fn a_price_that_cannot_be_used_is_refused_with_the_reason() {
-    for (options, reason) in
-        [("--price $1", "without a currency"), ("--price 0", "above 0"), ("--price 2=1", "CPU times")]
-    {
+    for (options, reason) in [
+        ("--price $1", "without a currency"),
+        ("--price 0", "above 0"),
+        ("--price 2=1,2=3", "one for each size"),
+        ("--price 2=1", "CPU times"),
+    ] {
         let done = slotscope(&format!("simulate {options} -"), bytes("xdist_load"));
         assert!(done.status == 2 && done.err.contains(reason), "{options}: {}", done.err);
     }

@@ -1,6 +1,9 @@
 //! The verdict, the findings and the advice speak with one voice.
 
 use serde_json::{Value, json};
+use slotscope::engine::Report;
+use slotscope::engine::simulate::Advice;
+use slotscope::export::Explanation;
 
 use crate::recordings::*;
 use crate::support::*;
@@ -29,7 +32,11 @@ fn the_headline_names_the_biggest_thing_to_act_on() {
     }
     let mut crashed = read(bytes("xdist_crash_exit"));
     crashed.options.collected = Some(crashed.tests.len() as u32);
-    assert_eq!(slotscope::engine::Report::new(crashed, 1).diagnosis.verdict.kind(), "crashed");
+    let report = Report::new(crashed, 1);
+    let verdict = Explanation::of(&report).verdict;
+    assert!(verdict.kind == "crashed" && verdict.text.contains("test_work[1]"), "{verdict:?}");
+    assert_eq!(report.advice, Advice::Crashed);
+    assert!(json_report(bytes("hung_test_killed_n2"))["verdict"]["text"].as_str().unwrap().contains("test_hangs"));
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn cures(suggestion: &Suggestion, problem: &Problem) -> bool {
         Problem::Underfill { reason: Reason::Stranded { .. }, .. } | Problem::Tail(_) => {
             !suggestion.adds_workers() && suggestion.to.dist.is_some_and(|dist| Some(dist) != suggestion.from.dist)
         }
-        Problem::RepeatedFixture { is_unshared, .. } => !is_unshared && (is_of_dealing || suggestion.removes_workers()),
+        Problem::RepeatedFixture { is_unshared, .. } => !is_unshared && is_of_dealing,
         Problem::Oversubscribed { .. } | Problem::Startup | Problem::Controller(_) => suggestion.removes_workers(),
         _ => false,
     }

@@ -43,6 +43,8 @@ pub enum Advice {
     PoorReplay(f64),
     /// The run is incomplete.
     Incomplete,
+    /// A worker crashed. What that cost would pass for a fault of the setting, and without xdist it would end the run.
+    Crashed,
     /// Simulating it would not be quick.
     TooManyTests,
     /// It cannot be simulated.
@@ -118,6 +120,9 @@ impl Advice {
     pub(crate) fn of(run: &Run, figures: &Figures, schedule: Option<&Schedule>, out_of: usize) -> Self {
         if figures.incomplete.is_some() {
             return Self::Incomplete;
+        }
+        if run.workers.iter().any(|worker| worker.crashed) {
+            return Self::Crashed;
         }
         if run.tests.len() > MAX_TESTS / out_of.max(1) {
             return Self::TooManyTests;

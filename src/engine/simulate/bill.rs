@@ -29,6 +29,9 @@ pub struct Billing {
 pub struct Bill {
     /// From the start of the jobs to the end of the last.
     pub wait: f64,
+    /// The least and the most that it is likely to be.
+    pub low_wait: f64,
+    pub high_wait: f64,
     /// The billed time of all jobs.
     pub machine_time: f64,
     pub money: Option<f64>,
@@ -51,11 +54,9 @@ impl Billing {
             }
         });
         let money = per_minute.map(|price| price * machine_time / 60.0);
-        Bill {
-            wait: self.job_setup + prediction.total(),
-            machine_time,
-            money,
-            cost: money.unwrap_or(machine_time * size),
-        }
+        let likely = prediction.likely_total();
+        let [wait, low_wait, high_wait] =
+            [prediction.total(), *likely.start(), *likely.end()].map(|total| self.job_setup + total);
+        Bill { wait, low_wait, high_wait, machine_time, money, cost: money.unwrap_or(machine_time * size) }
     }
 }

@@ -51,6 +51,8 @@ pub struct History<'a> {
     /// The models of its shards.
     shards: Vec<&'a Model>,
     pub builds: usize,
+    /// How many of them are newer than `latest`, but incomplete or of only a few tests.
+    pub passed_over: usize,
 }
 
 /// A plan, and what it is expected to bring.
@@ -82,6 +84,7 @@ impl<'a> History<'a> {
         let largest = builds.iter().rev().max_by_key(|build| size(build))?;
         let is_telling = |build: &&Build| build.is_complete() && 2 * size(build) > size(largest);
         let latest = builds.iter().find(is_telling).unwrap_or(largest).clone();
+        let passed_over = builds.iter().take_while(|&build| *build != latest).count();
         let with_replaced = |build: &Build| {
             let replaced = build.replaced.iter().filter_map(|run| by_id[&run.run_id].model.as_ref().ok());
             Vec::from_iter(models(build).into_iter().chain(replaced))
@@ -91,7 +94,7 @@ impl<'a> History<'a> {
             (&[only], 1) => only.clone(),
             _ => usual_model(&shards, &Vec::from_iter(builds.iter().map(with_replaced)))?,
         };
-        Some(Self { model: model.with_cores(cores.map(f64::from)), latest, shards, builds: builds.len() })
+        Some(Self { model: model.with_cores(cores.map(f64::from)), latest, shards, builds: builds.len(), passed_over })
     }
 
     /// The latest build's setting, with any shards that ran nothing or have no log.

@@ -1,5 +1,7 @@
 //! What a prediction is for, and what it says.
 
+use std::ops::RangeInclusive;
+
 use crate::model::Dist;
 
 /// How many varied replays give a prediction its range.
@@ -79,6 +81,12 @@ impl Prediction {
     /// Start-up, duration and wrap-up together.
     pub fn total(&self) -> f64 {
         self.startup.unwrap_or(0.0) + self.duration + self.wrap_up.unwrap_or(0.0)
+    }
+
+    /// The least and the most that the total is likely to be.
+    pub(crate) fn likely_total(&self) -> RangeInclusive<f64> {
+        let extreme = |pick: fn(f64, f64) -> f64| self.totals.into_iter().fold(self.total(), pick);
+        (extreme(f64::min) - self.noise).max(0.0)..=extreme(f64::max) + self.noise
     }
 
     /// What it saves of another's total. The two are compared draw by draw, so a doubt that they share cancels out.

@@ -142,7 +142,7 @@ fn run(report: &Report, runs_on_page: usize) -> Markup {
     html! {
         section.run {
             (heading(summary))
-            p.verdict.good[report.diagnosis.verdict.is_good()] { (explanation.verdict.text) }
+            p.verdict.good[report.diagnosis.verdict.is_good()] { (printable(&explanation.verdict.text)) }
             @for suggestion in report.advice.suggestions() { p.advice { code { (advice::options(suggestion)) } " " (advice::effect(suggestion)) } }
             (figures(summary, Some(&report.diagnosis)))
             @if report.analysis.timeline.duration() >= 1000 { (timeline()) }

@@ -47,6 +47,7 @@ pub fn basis(advice: &Advice) -> String {
         Advice::Simulated { replay_error, .. } => return format!("As a check, {}.", replay(replay_error)),
         Advice::PoorReplay(error) => replay(error),
         Advice::Incomplete => "the run is incomplete".into(),
+        Advice::Crashed => "a worker crashed, so fix that first".into(),
         Advice::TooManyTests => "too many tests for a quick simulation; run slotscope simulate on this log".into(),
         Advice::Unfit(unfit) => unfit.to_string(),
     };

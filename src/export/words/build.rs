@@ -63,7 +63,7 @@ fn mixed_plans(report: &BuildReport) -> String {
     }
 }
 
-fn missing_shards(build: &Build) -> Option<String> {
+pub(super) fn missing_shards(build: &Build) -> Option<String> {
     let (count, numbers) = (build.missing.count, Vec::from_iter(build.missing.numbers.iter().map(u32::to_string)));
     let total = build.shards.iter().filter_map(|shard| shard.summary.expected_shards()).map(|range| range.count).max();
     let of_all = total.map_or(String::new(), |total| format!(" of {total}"));

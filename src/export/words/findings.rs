@@ -55,7 +55,7 @@ pub fn what_happened(run: &Run, diagnosis: &Diagnosis, problem: &Problem) -> Str
                 other_threads.map_or(String::new(), |threads| format!(", and {}", forecast::other_load(threads)));
             let runner =
                 run.session.usable_cpus().map(|cpus| format!(" The runner had {}{others}.", forecast::cpus(cpus)));
-            format!("Tests were ready to run, but had no CPU.{}", runner.unwrap_or_default())
+            format!("Tests were ready to run, but had no CPU, which slows start-up too.{}", runner.unwrap_or_default())
         }
         Problem::Startup => diagnosis
             .startup
@@ -174,6 +174,7 @@ pub fn explained_part(own: Part) -> String {
         Part::Runqueue => "no CPU free",
         Part::Wait => "asleep or blocked",
         Part::Underfill => "idle with tests to run",
+        Part::Unreported => "pytest's own work, or a hang",
         Part::Gaps => "idle for a moment",
         Part::Drain => "idle at the end",
         Part::Skew => "done before the last shard",

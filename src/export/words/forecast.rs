@@ -1,5 +1,6 @@
 //! What goes around the tables of `slotscope simulate`.
 
+use super::build::missing_shards;
 use super::{counted, decimal, plan, span};
 use crate::engine::simulate::{Billing, History, Prediction, Price};
 use crate::model::Dist;
@@ -19,15 +20,14 @@ pub fn other_load(threads: f64) -> String {
 
 /// What the latest build lacks.
 pub fn gap(history: &History) -> Option<String> {
-    let (build, covers) = (&history.latest, "so the predictions cover only the tests that ran, and there is no budget");
-    match build.missing.count {
-        _ if build.is_complete() => None,
-        0 => Some(format!("The build is incomplete, {covers}.")),
-        count => Some(format!(
-            "The build has {} more with no log here, {covers}. Give the logs of all its shards.",
-            counted(count, "shard")
-        )),
+    if history.latest.is_complete() {
+        let newer = counted(history.passed_over, "newer build");
+        return (history.passed_over > 0).then(|| format!("Passed over for lacking shards or tests: {newer}."));
     }
+    let missing = missing_shards(&history.latest).map_or(String::new(), |missing| format!(" ({missing})"));
+    Some(format!(
+        "The build is incomplete{missing}, so the predictions cover only the tests that ran, and there is no budget."
+    ))
 }
 
 pub fn notes(history: &History, predictions: &[Prediction]) -> Vec<String> {
@@ -53,6 +53,7 @@ pub fn notes(history: &History, predictions: &[Prediction]) -> Vec<String> {
 pub fn budget_notes(history: &History, billing: &Billing) -> Vec<String> {
     let step = if billing.step > 0.0 { format!("rounded up to {}", span(billing.step)) } else { "not rounded".into() };
     let notes = [
+        Some("Wait is the time of the longest job, from its set-up to its end. Machine time is that of all jobs, as billed.".into()),
         Some("Each row has the best workers for its machines. Rows that another beats on both wait and cost are left out.".into()),
         Some(format!("A job has {} of set-up (--job-setup), and its time is {step} (--billing-step).", span(billing.job_setup))),
         match billing.price {

@@ -32,8 +32,11 @@ pub fn basis(history: &History) -> String {
     let (model, took) = (history.model(), history.latest.wall.map_or("an unknown time".into(), span));
     let shards = history.current().shards;
     let shards = if shards > 1 { format!(" in {shards} shards,") } else { String::new() };
+    let which = if history.passed_over > 0 { "latest whole one" } else { "latest" };
+    let usual =
+        if history.builds > 1 { "\nWhat follows is for a usual build, with each test's median time." } else { "" };
     format!(
-        "{}, from {}. The latest took {took}{shards} {}. Simulating it as it ran misses that by {:.1}%.",
+        "{}, from {}. The {which} took {took}{shards} {}. Simulating it as it ran misses that by {:.1}%.{usual}",
         counted(model.tests(), "test"),
         counted(history.builds, "build"),
         how(model.current),

@@ -1,6 +1,6 @@
 //! A run in one sentence.
 
-use super::{advice, counted, notes, percent, span};
+use super::{advice, counted, findings, notes, percent, span};
 use crate::engine::{Diagnosis, Part, Problem, Verdict};
 use crate::model::{Figures, Run};
 
@@ -12,10 +12,18 @@ pub fn sentence(run: &Run, figures: &Figures, diagnosis: &Diagnosis) -> String {
     let share = |slot_seconds: f64| percent(slot_seconds / account.paid);
     let took = share(first.map_or(0.0, |first| first.lost));
     let cure = first.and_then(|first| first.cure.as_ref());
+    let culprits = || {
+        let problem =
+            &first.filter(|first| matches!(first.problem, Problem::Unfinished(_) | Problem::Crashed(_)))?.problem;
+        Some(findings::what_happened(run, diagnosis, problem))
+    };
     let what = match diagnosis.verdict {
-        Verdict::Incomplete(why) => return format!("The run is incomplete: {}.", notes::incomplete(why)),
+        Verdict::Incomplete(why) => {
+            let culprits = culprits().map_or(String::new(), |culprits| format!(" {culprits}"));
+            return format!("The run is incomplete: {}.{culprits}", notes::incomplete(why));
+        }
         Verdict::NoTests => return "No tests ran.".into(),
-        Verdict::Crashed => return crash(run),
+        Verdict::Crashed => return culprits().unwrap_or_else(|| "A worker crashed.".into()),
         Verdict::NoTimes(timing) => return format!("Concurrency is unknown: {}.", notes::no_times(timing)),
         Verdict::TargetTooLow => {
             let peak = figures.concurrency.as_ref().map_or(0, |concurrency| concurrency.peak_active);
@@ -58,15 +66,4 @@ pub fn sentence(run: &Run, figures: &Figures, diagnosis: &Diagnosis) -> String {
     };
     let cure = cure.map(|cure| format!(" Using {} would save about {}.", advice::options(cure), span(cure.saving)));
     what + &cure.unwrap_or_default()
-}
-
-fn crash(run: &Run) -> String {
-    let unfinished = run.attempts.iter().filter(|attempt| attempt.unfinished).count();
-    match (run.workers.iter().filter(|worker| worker.crashed).count(), unfinished) {
-        (0, tests) => format!("{} never finished.", counted(tests, "test")),
-        (workers, 0) => format!("{} crashed.", counted(workers, "worker")),
-        (workers, tests) => {
-            format!("{} crashed, and {} never finished.", counted(workers, "worker"), counted(tests, "test"))
-        }
-    }
 }
