@@ -335,12 +335,18 @@ def test_labels_are_recorded_and_a_bad_one_stops_pytest_before_the_last_log_is_l
 def test_start_up_is_split_into_imports_and_collection(suite):
     suite.write("time.sleep(0.7)", "conftest.py")
     suite.write("def test_it(): pass", "test_quick.py")
-    suite.write("time.sleep(0.5)\ndef test_it(): pass", "test_slow.py")
+    slow = """
+        time.sleep(0.25)
+        def pytest_generate_tests(): time.sleep(0.25)
+        class TestIt:
+            def test_it(self): pass
+    """
+    suite.write(slow, "test_slow.py")
     for options in ([], ["-n2"]):
         suite.run("--slotscope", *options)
         parts = report(suite.log)["startup"]
         assert parts["imports_seconds"] > 0.7 and 0.5 < parts["collection_seconds"] < 1.1
-        assert parts["slowest_files"][0]["path"] == "test_slow.py"
+        assert parts["slowest_files"][0]["path"] == "test_slow.py" and parts["slowest_files"][0]["seconds"] > 0.5
 
 
 def test_time_between_tests_is_split(suite):

@@ -103,8 +103,9 @@ impl Model {
 
     /// The duration if tests, and the work around them, were spread with no slot idle, as far as the floor allows.
     pub(super) fn even_spread(&self, setting: Setting) -> f64 {
-        let (on, shards) = (self.conditions(setting, self.plain_draw()), f64::from(setting.shards));
-        let all = (self.workload.work() + on.gap.times(self.tests() as f64)).times(1.0 / shards);
+        let draw = self.likeliest_draw();
+        let (on, shards) = (self.conditions(setting, draw), f64::from(setting.shards));
+        let all = (draw.workload.work() + on.gap.times(self.tests() as f64)).times(1.0 / shards);
         let workers = f64::from(on.workers);
         let by_cpu = all.cpu * on.cpu_factor / workers / on.cpu_share(on.workers as usize);
         (all.total() / workers).max(by_cpu).max(floor(&self.workload, self.machines(setting), Dist::Load).seconds)

@@ -67,13 +67,15 @@ pub struct Played<'a> {
 }
 
 #[derive(Clone, Default)]
-struct Worker {
+struct Worker<'a> {
     started: f64,
     /// What the running job has left to wait, once it has had its CPU time.
     wait: f64,
     /// The shared fixtures that are set up, one of a family at most: by family, and the families by scope.
     live: HashMap<usize, usize>,
     families: EnumMap<Scope, Vec<usize>>,
+    /// What the last job needed, if nothing has been torn down since. The next mostly needs the same.
+    satisfied: &'a [usize],
 }
 
 /// Workers by when they are due. A float that is not negative sorts as its bits do.
@@ -147,12 +149,15 @@ pub fn replay(workload: &Workload, shard: &Shard, on: Conditions, mut played: im
     }
 }
 
-impl Worker {
+impl<'a> Worker<'a> {
     /// What running `job` here adds to its own work: the fixtures that it lacks, and those that `next` will not keep.
     #[inline]
-    fn begin(&mut self, workload: &Workload, job: &Job, next: Option<&Job>) -> Work {
+    fn begin(&mut self, workload: &'a Workload, job: &Job, next: Option<&Job>) -> Work {
         let mut work = Work::default();
-        for &number in workload.needs(job) {
+        let needs = workload.needs(job);
+        let has_them = std::ptr::eq(needs, self.satisfied) || needs == self.satisfied;
+        self.satisfied = needs;
+        for &number in if has_them { &[] } else { needs } {
             let fixture = &workload.fixtures[number];
             match self.live.insert(fixture.family, number) {
                 Some(held) if held == number => continue,
@@ -171,6 +176,7 @@ impl Worker {
         for families in &mut self.families.as_mut_slice()[..=leaving.into_usize()] {
             for fixture in families.drain(..).filter_map(|family| self.live.remove(&family)) {
                 work += workload.fixtures[fixture].teardown;
+                self.satisfied = &[];
             }
         }
         work
