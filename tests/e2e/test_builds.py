@@ -100,7 +100,8 @@ def test_every_panel_gives_each_build_once_in_its_own_pipeline_with_the_figures_
         assert by("name", answers.pop(("build", "Wall time by shard", "{{name}}"))) == walls
         assert answers["build", "Straggler", "{{name}}"][0]["metric"]["shard"] == build["straggler"]
         found = {key: single(answer) for key, answer in answers.items()}
-        assert found == pytest.approx(expected_answers(build), abs=1e-5)
+        # Wrap-up is the difference of two timestamps, whose last digits VictoriaMetrics does not keep.
+        assert found == pytest.approx(expected_answers(build), abs=1e-3)
 
         runs = boards.ask(database, boards.panels("runs")["Duration per run"], **pipeline)["complete"]
         ids = [each["run_id"] for each in build["shards"]] + build["replaced_runs"]
