@@ -26,6 +26,11 @@ impl<'a> Schedule<'a> {
         self.run.attempts[attempt].interval(self.origin)
     }
 
+    /// Each worker's last attempt.
+    pub fn last_attempts(&self) -> impl Iterator<Item = AttemptIndex> {
+        self.lanes.iter().filter_map(|lane| lane.last().copied())
+    }
+
     pub fn killed_its_worker(&self, attempt: AttemptIndex) -> bool {
         let worker = self.run.attempts[attempt].worker;
         self.run.workers[worker].crashed && self.lanes[worker].last() == Some(&attempt)

@@ -99,6 +99,11 @@ impl Run {
         self.workers.iter().all(|worker| worker.id.is_none())
     }
 
+    /// Whether a worker died while running a test.
+    pub fn has_crashed_worker(&self) -> bool {
+        self.workers.iter().any(|worker| worker.crashed)
+    }
+
     /// When the first attempt started: the zero of every offset in a report. A run without usable times has none.
     pub fn origin(&self) -> Option<Nanos> {
         let first_start = || self.attempts.iter().filter_map(|attempt| attempt.start).min();

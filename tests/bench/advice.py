@@ -181,15 +181,11 @@ def judge(suites):
 
 
 def simulator():
+    django = "django==5.2.20 djangorestframework pyjwt pytest-django freezegun cryptography python-jose"
     judge(
         [
-            package("djangorestframework", "3.18.3", "tests", "django==5.2.20 pytest-django pytz dj-database-url"),
-            package(
-                "pygments",
-                "2.21.1",
-                "--ignore=tests/examplefiles --ignore=tests/test_basic_api.py",
-                "wcag-contrast-ratio",
-            ),
-            package("tenacity", "9.2.1", needs="tornado typeguard"),
+            package("djangorestframework-simplejwt", "5.5.1", "tests", django),
+            package("marshmallow", "4.4.0", "tests --ignore=tests/test_deserialization.py", "simplejson tzdata"),
+            package("sqlglot", "30.41.0", "tests/dialects --ignore-glob=*test_[dps]*", "pytz python-dateutil"),
         ]
     )

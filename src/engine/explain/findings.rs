@@ -43,7 +43,7 @@ pub fn ranked(run: &Run, figures: &Figures, losses: Vec<Loss>, suggestions: &[Su
 }
 
 fn rank(findings: &mut [Finding]) {
-    let has_finished = |finding: &Finding| !matches!(finding.problem, Problem::Unfinished(_) | Problem::Crashed(_));
+    let has_finished = |finding: &Finding| !finding.problem.is_fatal();
     findings.sort_by(|a, b| {
         has_finished(a).cmp(&has_finished(b)).then(b.saving.total_cmp(&a.saving)).then(b.lost.total_cmp(&a.lost))
     });

@@ -53,9 +53,8 @@ fn overlap(schedule: &Schedule, attempt: AttemptIndex, window: &Window) -> Nanos
 
 fn hung(schedule: &Schedule, figures: &Figures) -> Option<Holder> {
     let run = schedule.run;
-    let lasts = schedule.lanes.iter().filter_map(|lane| lane.last().copied());
     let never_ended = |&last: &AttemptIndex| run.attempts[last].unfinished || schedule.killed_its_worker(last);
-    let running = lasts.filter(never_ended).max_by_key(|&last| run.attempts[last].length)?;
+    let running = schedule.last_attempts().filter(never_ended).max_by_key(|&last| run.attempts[last].length)?;
     let end = schedule.interval(running).end;
     let is_later = |&other: &AttemptIndex| other != running && schedule.interval(other).start >= end;
     let never_started = figures.collected.saturating_sub(count(run.tests.len()));

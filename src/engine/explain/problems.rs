@@ -116,6 +116,11 @@ impl Problem {
     pub fn kind(&self) -> &'static str {
         if let Self::Underfill { reason, .. } = self { reason.kind() } else { self.into() }
     }
+
+    /// Whether it is about tests that crashed or never finished.
+    pub fn is_fatal(&self) -> bool {
+        matches!(self, Self::Unfinished(_) | Self::Crashed(_))
+    }
 }
 
 /// Those that are worth a finding, and any tests that crashed or never finished.
@@ -182,7 +187,7 @@ fn underfill(causes: &[Cause]) -> Vec<Loss> {
 
 /// The tests that were still running in the second half of the drain.
 fn tail(schedule: &Schedule, account: &Account) -> Option<Loss> {
-    let lasts = || schedule.lanes.iter().filter_map(|lane| lane.last().copied());
+    let lasts = || schedule.last_attempts();
     let drain_start = lasts().map(|last| schedule.interval(last).start).max()?;
     let end = lasts().map(|last| schedule.interval(last).end).max()?;
     let halfway = drain_start + (end - drain_start) / 2;

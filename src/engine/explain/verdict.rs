@@ -63,7 +63,7 @@ impl Verdict {
         if run.attempts.is_empty() {
             return Self::NoTests;
         }
-        if run.workers.iter().any(|worker| worker.crashed) {
+        if run.has_crashed_worker() {
             return Self::Crashed;
         }
         let (Some(concurrency), Some(utilization)) = (&figures.concurrency, figures.utilization()) else {

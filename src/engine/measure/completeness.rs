@@ -49,7 +49,7 @@ fn unfilled_places(run: &Run) -> u32 {
 
 /// Whether some crash has no worker of its own that began afterwards. xdist may then have given up on the rest.
 fn has_unreplaced_crash(run: &Run) -> bool {
-    if !run.workers.iter().any(|worker| worker.crashed) {
+    if !run.has_crashed_worker() {
         return false;
     }
     let start = |attempt: &Attempt| attempt.start.map_or(0, Timestamp::nanos);

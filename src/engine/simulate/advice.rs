@@ -88,12 +88,12 @@ pub enum Caveat {
 impl Suggestion {
     /// Whether it takes more workers than the run had.
     pub fn adds_workers(&self) -> bool {
-        self.to.workers > self.from.workers
+        self.to.has_more_workers_than(self.from)
     }
 
     /// Whether it takes fewer, or none of xdist's.
     pub fn removes_workers(&self) -> bool {
-        self.to.workers < self.from.workers || self.to.dist.is_none()
+        self.from.has_more_workers_than(self.to) || self.to.dist.is_none()
     }
 }
 
@@ -121,7 +121,7 @@ impl Advice {
         if figures.incomplete.is_some() {
             return Self::Incomplete;
         }
-        if run.workers.iter().any(|worker| worker.crashed) {
+        if run.has_crashed_worker() {
             return Self::Crashed;
         }
         if run.tests.len() > MAX_TESTS / out_of.max(1) {
@@ -201,7 +201,7 @@ pub(super) fn suggestions(model: &Model) -> Vec<Suggestion> {
     let (mut to_beat, mut suggestions) = (&now, Vec::new());
     for needs_workers in [false, true] {
         let candidates =
-            predictions.iter().filter(|other| (other.setting.workers > model.current.workers) == needs_workers);
+            predictions.iter().filter(|other| other.setting.has_more_workers_than(model.current) == needs_workers);
         if let Some(best) = best(candidates.filter(|other| clearly_beats(model, other, to_beat)), model.current) {
             suggestions.push(suggestion(model, &now, best));
             to_beat = best;
@@ -211,7 +211,7 @@ pub(super) fn suggestions(model: &Model) -> Vec<Suggestion> {
 }
 
 fn is_worthwhile(model: &Model, setting: Setting, total: f64, now: f64) -> bool {
-    let least = if setting.workers > model.current.workers { WORTH_MORE_WORKERS } else { WORTHWHILE_SHARE };
+    let least = if setting.has_more_workers_than(model.current) { WORTH_MORE_WORKERS } else { WORTHWHILE_SHARE };
     // Tests that ran while the machine was slow look long, and another deal seems to gain from that.
     let least = if setting.dist.is_some_and(|dist| Some(dist) != model.current.dist) {
         least.max(model.drift() / 2.0)
@@ -258,7 +258,7 @@ fn splits(from: Setting, to: Setting) -> Option<Caveat> {
 
 fn suggestion(model: &Model, now: &Prediction, best: &Prediction) -> Suggestion {
     let (from, to, saving) = (now.setting, best.setting, best.saving_against(now));
-    let cores = (to.workers > from.workers && !model.knows_cpu()).then_some(Caveat::AssumesFreeCores);
+    let cores = (to.has_more_workers_than(from) && !model.knows_cpu()).then_some(Caveat::AssumesFreeCores);
     let recording = (to.dist == Some(Dist::Plan) && from.dist != to.dist).then_some(Caveat::NeedsRecording);
     Suggestion {
         from,

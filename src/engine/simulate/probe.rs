@@ -21,7 +21,7 @@ const MOST_UNSTEADY: f64 = 0.35;
 /// Whether workers had to take turns on the CPUs.
 pub fn was_crowded(schedule: &Schedule) -> bool {
     // Once half of the workers have stopped, the others may have a core each.
-    let mut ends = Vec::from_iter(schedule.lanes.iter().filter_map(|lane| Some(schedule.interval(*lane.last()?).end)));
+    let mut ends = Vec::from_iter(schedule.last_attempts().map(|last| schedule.interval(last).end));
     let thinned_at = median(&mut ends).unwrap_or(0);
     let probes = schedule.successions().filter(|pair| schedule.interval(pair.after).start <= thinned_at);
     let mut pauses = Vec::from_iter(probes.map(|pair| pair.pause).filter(|&pause| pause >= 0));

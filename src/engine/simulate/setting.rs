@@ -30,6 +30,10 @@ impl Setting {
         f64::from(self.workers.max(1)) * f64::from(self.shards.max(1))
     }
 
+    pub(super) fn has_more_workers_than(self, other: Self) -> bool {
+        self.workers > other.workers
+    }
+
     /// The value of `--dist`.
     pub fn dist_name(self) -> &'static str {
         self.dist.map_or("no", Dist::name)

@@ -31,7 +31,11 @@ pub fn percent(ratio: f64) -> String {
 
 /// To at most so many decimals.
 pub fn decimal(number: f64, most: i32) -> String {
-    ((number * 10f64.powi(most)).round() / 10f64.powi(most)).to_string()
+    rounded(number, most).to_string()
+}
+
+fn rounded(number: f64, decimals: i32) -> f64 {
+    (number * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
 }
 
 /// What a limit is given in.
@@ -51,7 +55,7 @@ impl Unit {
 
     /// A figure with enough digits to show on which side of a limit it is.
     pub fn beside(self, figure: f64, limit: f64) -> String {
-        let rounded = |number, decimals| (self.scaled(number) * 10f64.powi(decimals)).round() / 10f64.powi(decimals);
+        let rounded = |number, decimals| rounded(self.scaled(number), decimals);
         let shows_side = |&decimals: &i32| {
             rounded(figure, decimals).partial_cmp(&rounded(limit, Self::FINEST)) == figure.partial_cmp(&limit)
         };

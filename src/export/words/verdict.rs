@@ -13,8 +13,7 @@ pub fn sentence(run: &Run, figures: &Figures, diagnosis: &Diagnosis) -> String {
     let took = share(first.map_or(0.0, |first| first.lost));
     let cure = first.and_then(|first| first.cure.as_ref());
     let culprits = || {
-        let problem =
-            &first.filter(|first| matches!(first.problem, Problem::Unfinished(_) | Problem::Crashed(_)))?.problem;
+        let problem = &first.filter(|first| first.problem.is_fatal())?.problem;
         Some(findings::what_happened(run, diagnosis, problem))
     };
     let what = match diagnosis.verdict {
