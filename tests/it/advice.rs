@@ -46,6 +46,21 @@ fn fewer_workers_are_advised_where_more_only_add_start_up_and_cpu_time() {
 }
 
 #[test]
+fn without_xdist_no_worker_has_reports_to_send() {
+    let saving = |between: f64| {
+        let quick = Recording::of(2000, Time::computing(0.0001, 1.0), 2, 2);
+        let log = Recording { startup: 8.0, between: Time::computing(between, 1.0), ..quick }.log();
+        // pytest takes half of the start-up before it starts any worker.
+        let began = |before: i64| format!(r#""session_start":{}"#, (EPOCH as i64 - before) * 1_000_000_000);
+        let advice = json_report(log.replace(&began(8), &began(4)))["advice"]["suggestions"][0].take();
+        assert_eq!(advice["options"], "-n 0");
+        number(&advice, "saving_seconds")
+    };
+    // Each of two workers spent 0.6 s between tests. One process alone spends a third of their 1.2 s.
+    assert_close(saving(0.0006) - saving(0.0), 0.6 - 0.4, 0.02);
+}
+
+#[test]
 fn builds_with_other_numbers_of_workers_teach_what_each_worker_adds_in_cpu_time() {
     let run =
         |start, cpu, workers| Recording { start, ..Recording::of(200, Time::computing(cpu, 1.0), workers, 8) }.log();

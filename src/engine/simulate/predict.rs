@@ -81,13 +81,13 @@ impl Model {
     }
 
     pub(super) fn conditions(&self, setting: Setting, draw: Draw) -> Conditions {
-        let gap = draw.workload.gap;
-        let own = Work { cpu: gap.cpu.min(MAX_OWN_GAP), wait: gap.wait.min(MAX_OWN_GAP) }
-            .times(1.0 + REPORTING_DOUBT * draw.lean);
+        let (gap, doubt) = (draw.workload.gap, 1.0 + REPORTING_DOUBT * draw.lean);
+        let own = |gap: Work| Work { cpu: gap.cpu.min(MAX_OWN_GAP), wait: gap.wait.min(MAX_OWN_GAP) }.times(doubt);
         let (gap, controller_cpu) = match (self.current.dist, self.xdist_workers(setting)) {
-            (_, None) => (gap, 0.0),
-            (Some(_), _) => (gap, self.recording.controller_cpu),
-            (None, _) => (gap + own.times(SENDING_GAPS), own.cpu * RECEIVING_GAPS),
+            (None, None) => (gap, 0.0),
+            (Some(_), Some(_)) => (gap, self.recording.controller_cpu),
+            (None, Some(_)) => (gap + own(gap).times(SENDING_GAPS), own(gap).cpu * RECEIVING_GAPS),
+            (Some(_), None) => (gap + own(gap.times(1.0 / (1.0 + SENDING_GAPS))).times(-SENDING_GAPS), 0.0),
         };
         let other_load = self.variation.load_at(draw.lean) * (1.0 + LOAD_NOISE * draw.lean);
         let cpu = draw.workload.cpu;
