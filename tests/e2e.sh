@@ -8,6 +8,7 @@ once servers tests/debian-servers.sh
 once conda
 once plugins tests/requirements-plugins.txt
 once xdists
+once axe
 once grafana tests/e2e/grafana/package.json
 command -v chromium >/dev/null || { apt-get update -qq && apt-get install -y -qq chromium >/dev/null; }
 cargo build --locked --quiet --examples

@@ -48,6 +48,10 @@ install_grafana() {
   npm install --prefix "$TOOLS/grafana" --silent --legacy-peer-deps --ignore-scripts --no-audit --no-fund
 }
 
+install_axe() {
+  npm install --prefix "$TOOLS/axe" --silent --ignore-scripts --no-audit --no-fund axe-core@4.14.2
+}
+
 # Builds the wheel with these options for maturin, and installs it.
 install_slotscope() {
   rm -rf "$TOOLS/wheel"

@@ -94,8 +94,13 @@ fn progress_bar(files: &[PathBuf]) -> ProgressBar {
 
 /// Shards that each look well can make a poor build, and nothing else would tell a user who does not know the option.
 pub fn suggest_shards<'a>(runs: impl Iterator<Item = &'a Summary>) {
-    let labelled = runs.filter(|run| run.labels.standard(LabelName::Shard).is_some());
-    if Build::group(labelled.cloned()).iter().any(|build| build.shards.len() > 1) {
+    if has_shards(runs) {
         say("these runs are shards; add --shards to take their build as a whole");
     }
+}
+
+/// Whether their labels make some of them shards of one build.
+pub fn has_shards<'a>(runs: impl Iterator<Item = &'a Summary>) -> bool {
+    let labelled = runs.filter(|run| run.labels.standard(LabelName::Shard).is_some());
+    Build::group(labelled.cloned()).iter().any(|build| build.shards.len() > 1)
 }

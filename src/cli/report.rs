@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 
 use super::args::{AnalysisOptions, Labelling};
 use super::console::{Out, Status, to_output};
-use super::inputs::{self, suggest_shards};
+use super::inputs::{self, has_shards, suggest_shards};
 use crate::engine::{BuildReport, Member, Report, analyze};
 use crate::export::{html, json, markdown, prometheus, terminal};
 use crate::ingest::{DistinctIds, Reader};
@@ -63,7 +63,10 @@ impl ReportCommand {
         DistinctIds::settle_all(read.iter_mut().map(|(report, _)| &mut report.analysis.summary));
         read.iter_mut().for_each(|(report, _)| report.run.id = report.analysis.summary.run_id);
         let members = read.iter().map(|(report, file)| Member::of(report, file.clone()));
-        let builds = if self.shards { BuildReport::group(members) } else { Vec::new() };
+        // No program reads a page, so it can have its build without being asked.
+        let shows_builds = self.shards
+            || self.format == Format::Html && has_shards(read.iter().map(|(report, _)| &report.analysis.summary));
+        let builds = if shows_builds { BuildReport::group(members) } else { Vec::new() };
         // The process is about to end, which frees a large run faster than taking it apart would.
         let reports = Vec::from_iter(read.into_iter().map(|(report, _)| report)).leak();
         let status = self.emit(reports, status, |out| self.write(out, reports, &builds))?;

@@ -84,6 +84,19 @@ pub struct Lag {
     pub own: f64,
     /// The mean of the other shards'.
     pub usual: f64,
+    /// What most of that is, if the stage is its tests.
+    pub cause: Option<LagCause>,
+}
+
+/// The use of slot time by which the straggler most exceeds the other shards. Times are in seconds for each slot.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LagCause {
+    /// CPU, run queue, wait or idle time; or without a recording, [`Part::Call`] for all time in tests.
+    pub part: Part,
+    /// The straggler's.
+    pub own: f64,
+    /// The mean of the other shards'.
+    pub usual: f64,
 }
 
 /// One of the three parts of a run's wall time.
@@ -119,7 +132,8 @@ impl BuildReport {
         Build::group(members.iter().map(|member| member.summary.clone())).into_iter().map(report).collect()
     }
 
-    fn of(mut build: Build, members: &[&Member]) -> Self {
+    /// `members` are those of its shards.
+    pub(crate) fn of(mut build: Build, members: &[&Member]) -> Self {
         let (mut tally, mut duplicated) = (TestTally::default(), Vec::new());
         for member in members {
             let repeated = tally.add(&member.tests);
@@ -131,6 +145,16 @@ impl BuildReport {
         let findings = account.as_ref().map_or(Vec::new(), |account| findings(&build, account));
         let files = members.iter().filter_map(|member| Some((member.summary.run_id, member.file.clone()?))).collect();
         Self { build, account, duplicated, findings, files }
+    }
+
+    /// A build whose logs are gone, so that it has no account and no findings.
+    pub(crate) fn of_figures(build: Build) -> Self {
+        Self { build, account: None, duplicated: Vec::new(), findings: Vec::new(), files: Default::default() }
+    }
+
+    /// Where the straggler fell furthest behind the other shards.
+    pub fn lag(&self) -> Option<Lag> {
+        lag(&self.build)
     }
 
     /// The file that one of its shards was read from.
@@ -166,12 +190,33 @@ fn findings(build: &Build, account: &Account) -> Vec<BuildFinding> {
 
 fn lag(build: &Build) -> Option<Lag> {
     let straggler = &build.straggler()?.summary;
-    let others = || build.shards.iter().map(|shard| &shard.summary).filter(|run| run.run_id != straggler.run_id);
-    let lag_in = |stage: Stage| {
-        let theirs = Vec::from_iter(others().filter_map(|run| stage.length(&run.figures)));
+    let against_the_others = |time: &dyn Fn(&Figures) -> Option<f64>| {
+        let others = build.shards.iter().map(|shard| &shard.summary).filter(|run| run.run_id != straggler.run_id);
+        let theirs = Vec::from_iter(others.filter_map(|run| time(&run.figures)));
         let usual = (!theirs.is_empty()).then(|| theirs.iter().sum::<f64>() / theirs.len() as f64)?;
-        Some(Lag { stage, own: stage.length(&straggler.figures)?, usual })
+        Some((time(&straggler.figures)?, usual))
+    };
+    let as_cause = |part: Part| {
+        against_the_others(&|figures| for_each_slot(part, figures)).map(|(own, usual)| LagCause { part, own, usual })
+    };
+    let causes = [Part::Call, Part::Cpu, Part::Runqueue, Part::Wait, Part::Idle].into_iter().filter_map(as_cause);
+    let cause = causes.max_by(|a, b| (a.own - a.usual).total_cmp(&(b.own - b.usual)));
+    let lag_in = |stage: Stage| {
+        let (own, usual) = against_the_others(&|figures| stage.length(figures))?;
+        Some(Lag { stage, own, usual, cause: cause.filter(|cause| stage == Stage::Tests && cause.own > cause.usual) })
     };
     let lags = [Stage::Startup, Stage::WrapUp, Stage::Tests].into_iter().filter_map(lag_in);
     lags.max_by(|a, b| (a.own - a.usual).total_cmp(&(b.own - b.usual)))
+}
+
+fn for_each_slot(part: Part, figures: &Figures) -> Option<f64> {
+    let (concurrency, split) = (figures.concurrency.as_ref()?, figures.time.filter(|time| time.runqueue.is_some()));
+    let slot_seconds = match part {
+        Part::Cpu => split?.cpu,
+        Part::Runqueue => split?.runqueue?,
+        Part::Wait => split?.wait,
+        Part::Idle => concurrency.idle,
+        _ => split.is_none().then_some(concurrency.area)?,
+    };
+    Some(slot_seconds / f64::from(figures.target.slots))
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use maud::html;
+use maud::{Markup, html};
 
 use super::digest::{Table, build_heading, or_dash, some_of};
 use super::html::page;
@@ -12,11 +12,11 @@ use super::terminal::{self, BAD, DIM, GOOD};
 use super::text::printable;
 use super::words::comparison::{is_good, nature, notes, signed, subject, verdict};
 use super::words::span;
-use crate::engine::compare::{Change, Comparison, OneSided};
+use crate::engine::compare::{Change, Comparison, OneSided, Subject};
 
 /// With at most this many rows of 1,000 characters in each table, Markdown fits in a comment on a pull request.
 const ROWS: usize = 10;
-const ROWS_ON_A_PAGE: usize = 500;
+pub(super) const ROWS_ON_A_PAGE: usize = 500;
 
 fn tables(comparison: &Comparison, most: usize) -> [Table; 4] {
     let changes = |title, changes: &[Change]| Table {
@@ -63,10 +63,23 @@ pub fn html(comparisons: &[Comparison]) -> String {
     let content = html! {
         @for comparison in comparisons { section {
             h1 { "Changes in " (printable(&build_heading(&comparison.build))) }
-            p.verdict.good[is_good(comparison)] { (verdict(comparison)) }
-            @for table in tables(comparison, ROWS_ON_A_PAGE) { (page::table(&table)) }
-            @for note in notes(comparison) { p.quiet { (note) } }
+            h2 { "Tests and fixtures" }
+            (on_a_page(comparison, ROWS_ON_A_PAGE, |_| None))
         } }
     };
-    page::page("Changes", &content, None)
+    page::page("Changes", &content, &[], None)
+}
+
+/// Its verdict, tables of at `most` so many rows, and its notes. `address` is given the id of a test.
+pub(super) fn on_a_page(comparison: &Comparison, most: usize, address: impl Fn(&str) -> Option<String>) -> Markup {
+    let of_change = |change: &Change| if let Subject::Test(id) = &change.subject { address(id) } else { None };
+    let [slower, faster, added, removed] = tables(comparison, most);
+    html! {
+        p.verdict.good[is_good(comparison)] { (verdict(comparison)) }
+        (page::linked_table(&slower, |row| of_change(&comparison.slower[row])))
+        (page::linked_table(&faster, |row| of_change(&comparison.faster[row])))
+        (page::linked_table(&added, |row| address(&comparison.added[row].id)))
+        (page::linked_table(&removed, |row| address(&comparison.removed[row].id)))
+        @for note in notes(comparison) { p.quiet { (note) } }
+    }
 }

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use super::words::{self, FindingText, counted, findings, percent, slot_time, span};
+use super::text::short_commit;
+use super::words::{self, FindingText, counted, findings, number, percent, slot_time, span};
 use crate::engine::{Account, BuildReport, Diagnosis, FixtureTotal, Part, Report, Wait};
 use crate::model::{
     Build, Failure, Figures, LabelName, Labels, Pipeline, Run, Shard, TargetSource, TestIndex, TimeSplit, seconds,
@@ -39,7 +40,7 @@ pub fn build_heading(build: &Build) -> String {
 }
 
 fn heading_with(labels: &Labels, named: &[LabelName]) -> String {
-    let commit = labels.standard(LabelName::Commit).map(|commit| commit.chars().take(10).collect());
+    let commit = labels.standard(LabelName::Commit).map(|commit| short_commit(commit).into());
     let named = named.iter().map(|&name| Some(format!("{} {}", name.name(), labels.standard(name)?)));
     let parts = [Some(pipeline_name(&labels.pipeline())), labels.standard(LabelName::Branch).map(String::from), commit];
     parts.into_iter().chain(named).flatten().collect::<Vec<_>>().join(" · ")
@@ -58,7 +59,7 @@ pub fn headlines(figures: &Figures, diagnosis: Option<&Diagnosis>) -> Vec<Headli
     let mut rows = Vec::new();
     let mut row = |name, value, details| rows.push(Headline { name, value, details });
     let outcomes = figures.attempts.iter().map(|(outcome, &count)| counted(count, "") + outcome.name());
-    row("Tests", counted(figures.collected, "").trim_end().into(), outcomes.collect());
+    row("Tests", number(figures.collected), outcomes.collect());
     let source = match figures.target.source {
         TargetSource::Option => "as given",
         TargetSource::Peak => "the peak; the target is unknown",
@@ -144,7 +145,7 @@ pub fn account(account: &Account) -> Table {
 }
 
 pub fn some_of(title: &str, shown: usize, all: usize) -> String {
-    if all > shown { format!("{title} ({shown} of {})", counted(all, "").trim_end()) } else { title.into() }
+    if all > shown { format!("{title} ({shown} of {})", number(all)) } else { title.into() }
 }
 
 pub fn windows(Report { run, diagnosis, .. }: &Report, most: usize) -> Table {
@@ -190,7 +191,7 @@ pub fn flaky_tests(Report { run, analysis, .. }: &Report, most: usize) -> Table 
 pub fn fixtures(report: &Report, most: usize) -> Table {
     let least = report.figures().time.map_or(0.0, |time| time.wall() / 100.0).max(0.1);
     let row = |total: &FixtureTotal| {
-        let uses = if total.uses == 0 { "–".into() } else { counted(total.uses, "").trim_end().into() };
+        let uses = if total.uses == 0 { "–".into() } else { number(total.uses) };
         vec![
             span(total.seconds),
             or_dash(total.wait, span),
@@ -206,7 +207,7 @@ pub fn fixtures(report: &Report, most: usize) -> Table {
     }
 }
 
-fn marked_shard_name(report: &BuildReport, shard: &Shard) -> String {
+pub fn marked_shard_name(report: &BuildReport, shard: &Shard) -> String {
     let (build, figures) = (&report.build, &shard.summary.figures);
     let marks = [
         (build.shards.len() > 1 && build.straggler() == Some(shard)).then_some(" (the straggler)"),

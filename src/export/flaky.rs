@@ -13,7 +13,7 @@ use crate::model::{Flakiness, FlakyTest};
 /// So many rows of 1,000 characters fit in a comment on a pull request. JSON has every test.
 const ROWS: usize = 40;
 
-fn verdict(Flakiness { builds, flaky_builds, tests, .. }: &Flakiness) -> String {
+pub(super) fn verdict(Flakiness { builds, flaky_builds, tests, .. }: &Flakiness) -> String {
     let all = counted(*builds, "build");
     if tests.is_empty() {
         return format!("No test both failed and passed on one commit, in {all}.");
@@ -24,7 +24,7 @@ fn verdict(Flakiness { builds, flaky_builds, tests, .. }: &Flakiness) -> String 
     format!("{} hit {flaky_builds} of {all} ({share}){cost}.", counted(tests.len(), "flaky test"))
 }
 
-fn table(tests: &[FlakyTest]) -> Table {
+pub(super) fn table(tests: &[FlakyTest], most: usize) -> Table {
     let row = |test: &FlakyTest| {
         vec![
             or_dash(test.lost_seconds, slot_time),
@@ -35,9 +35,9 @@ fn table(tests: &[FlakyTest]) -> Table {
         ]
     };
     Table {
-        title: some_of("The costliest first", ROWS, tests.len()),
+        title: some_of("The costliest first", most, tests.len()),
         header: &["Lost", "Builds", "Rate", "Last", "Test"],
-        rows: tests.iter().take(ROWS).map(row).collect(),
+        rows: tests.iter().take(most).map(row).collect(),
     }
 }
 
@@ -46,7 +46,7 @@ pub fn write_text(out: &mut impl Write, flakiness: &Flakiness) -> io::Result<()>
     let tone = if flakiness.tests.is_empty() { GOOD } else { BAD };
     writeln!(out, "{DIM}Flaky tests of{DIM:#} {}", printable(&pipeline_name(&flakiness.pipeline)))?;
     writeln!(out, "{tone}{}{tone:#}", verdict(flakiness))?;
-    terminal::table(out, &table(&flakiness.tests))?;
+    terminal::table(out, &table(&flakiness.tests, ROWS))?;
     writeln!(out)
 }
 
@@ -54,7 +54,7 @@ pub fn write_text(out: &mut impl Write, flakiness: &Flakiness) -> io::Result<()>
 pub fn write_markdown(out: &mut impl Write, flakiness: &Flakiness) -> io::Result<()> {
     writeln!(out, "### slotscope: flaky tests of {}\n", escape(&pipeline_name(&flakiness.pipeline)))?;
     writeln!(out, "**{}**", verdict(flakiness))?;
-    markdown::table(out, &table(&flakiness.tests))?;
+    markdown::table(out, &table(&flakiness.tests, ROWS))?;
     writeln!(out)
 }
 

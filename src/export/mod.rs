@@ -13,6 +13,7 @@ pub(crate) mod plan;
 pub(crate) mod predictions;
 pub mod prometheus;
 pub(crate) mod reference;
+pub(crate) mod site;
 pub mod terminal;
 pub(crate) mod text;
 mod thin;

@@ -24,3 +24,13 @@ pub fn printable(text: &str) -> String {
 pub fn timestamp(seconds: f64) -> String {
     jiff::Timestamp::from_second(seconds as i64).unwrap_or_default().to_string()
 }
+
+/// Seconds since the epoch as `2027-01-02 13:05`, in UTC.
+pub fn minute(seconds: f64) -> String {
+    jiff::Timestamp::from_second(seconds as i64).unwrap_or_default().strftime("%F %H:%M").to_string()
+}
+
+/// A commit as people name it.
+pub fn short_commit(commit: &str) -> &str {
+    &commit[..commit.floor_char_boundary(10)]
+}

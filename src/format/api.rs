@@ -90,28 +90,3 @@ mirror! {
         last_commit: Option<String>,
     }
 }
-
-/// The reply to `GET /api/v1/tests`.
-#[derive(Serialize)]
-pub struct TestHistories {
-    pub pipelines: Vec<TestHistory>,
-}
-
-#[derive(Serialize)]
-pub struct TestHistory {
-    #[serde(flatten)]
-    pub pipeline: Pipeline,
-    pub days: Vec<TestDay>,
-}
-
-mirror! {
-    struct TestDay {
-        date: jiff::civil::Date,
-        passed: u32,
-        flaky: u32,
-        failed: u32,
-        skipped: u32,
-        work_seconds: Option<f64>,
-        wall_seconds: Option<f64>,
-    }
-}

@@ -1,4 +1,4 @@
-//! The history of tests, as store format 3 packs it: postcard, compressed with zstd.
+//! The history of tests, as the store packs it: postcard, compressed with zstd.
 //!
 //! A test is its number in the store's list of names. Lists are in order of those numbers, and each is written as its
 //! distance from the one before, which compresses to nearly nothing.
@@ -15,6 +15,11 @@ pub type TestNumber = u64;
 
 /// Costs are whole numbers of this many seconds, so that what was added to a sum can be taken out again exactly.
 const TICK: f64 = 1e-4;
+
+/// A day's sums are kept in blocks of tests. This is the number of a test's block.
+pub fn block_of(test: TestNumber) -> i64 {
+    (test / 512).cast_signed()
+}
 
 pub fn pack(value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut packer = zstd::bulk::Compressor::new(1)?;
@@ -70,6 +75,14 @@ impl Cost {
             None => Self::Unknown,
             Some(PassCost::Work(seconds)) => Self::Work(ticks(seconds)),
             Some(PassCost::Wall(seconds)) => Self::Wall(ticks(seconds)),
+        }
+    }
+
+    pub fn into_pass_cost(self) -> Option<PassCost> {
+        match self {
+            Self::Unknown => None,
+            Self::Work(ticks) => Some(PassCost::Work(f64::from(ticks) * TICK)),
+            Self::Wall(ticks) => Some(PassCost::Wall(f64::from(ticks) * TICK)),
         }
     }
 }

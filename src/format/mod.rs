@@ -60,7 +60,7 @@ macro_rules! stored_as_they_are {
         }
     )*};
 }
-stored_as_they_are!(bool, i32, i64, u32, u64, f64, String, std::num::NonZeroU32, jiff::civil::Date);
+stored_as_they_are!(bool, i32, i64, u32, u64, f64, String, std::num::NonZeroU32);
 
 /// Declares the written form of the model's struct or enum of the same name, with the conversions both ways.
 macro_rules! mirror {

@@ -1,4 +1,4 @@
-//! The JSON that the store keeps in its rows, in store format 3.
+//! The JSON that the store keeps in its rows, in store formats 3 and 4.
 //!
 //! A summary of an earlier format reads as it is: all that it lacks is optional.
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Figures, LabelName, Labels, MissingShards, Pipeline, Summary, TargetSource, count};
+use super::{Figures, LabelName, Labels, MissingShards, Pipeline, RunId, Summary, TargetSource, count};
 
 /// The runs of one pipeline that share a `build` label. A time is absent if any shard lacks it.
 #[derive(Clone, Debug, PartialEq)]
@@ -101,6 +101,16 @@ impl Build {
         &self.shards[0].summary.labels
     }
 
+    /// The id of one of its runs. A build has no id of its own, and any of these finds it.
+    pub fn run_id(&self) -> RunId {
+        self.shards[0].summary.run_id
+    }
+
+    /// Its shards' runs, and then those that were replaced.
+    pub fn runs(&self) -> impl Iterator<Item = &Summary> + Clone {
+        self.shards.iter().map(|shard| &shard.summary).chain(&self.replaced)
+    }
+
     /// When its last test ended, in seconds since the Unix epoch.
     pub fn finished_at(&self) -> f64 {
         self.figures().map(|figures| figures.finished_at).fold(0.0, f64::max)
@@ -197,7 +207,7 @@ impl Build {
 
     /// The wall times of all its runs together. Those that were replaced were paid for too.
     pub fn machine_time(&self) -> Option<f64> {
-        self.figures().chain(self.replaced.iter().map(|run| &run.figures)).map(Figures::wall).sum()
+        self.runs().map(|run| run.figures.wall()).sum()
     }
 
     /// All active area over all slots times the duration.

@@ -1,9 +1,12 @@
 //! What is known of tests beyond one run: how they ended, what they cost, and which are flaky.
 
+use strum::IntoStaticStr;
+
 use super::{Outcome, Pipeline, Summary, TestResult, seconds};
 
 /// How a test fared in one run, all its attempts together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Ending {
     /// It passed at once.
     Passed,
@@ -22,6 +25,14 @@ pub enum PassCost {
     Work(f64),
     /// Wall time, where the log tells no more.
     Wall(f64),
+}
+
+impl PassCost {
+    /// Its seconds, of whichever kind.
+    pub fn seconds(self) -> f64 {
+        let (Self::Work(seconds) | Self::Wall(seconds)) = self;
+        seconds
+    }
 }
 
 impl TestResult<'_> {
@@ -118,6 +129,17 @@ impl FlakyTest {
     }
 }
 
+/// One test in one run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TestRun {
+    /// The run.
+    pub run: Summary,
+    /// How the test fared.
+    pub ending: Ending,
+    /// What its pass cost.
+    pub cost: Option<PassCost>,
+}
+
 /// One test in all of a day's runs of a pipeline.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TestDay {
@@ -135,4 +157,11 @@ pub struct TestDay {
     pub work_seconds: Option<f64>,
     /// The mean of its [`PassCost::Wall`].
     pub wall_seconds: Option<f64>,
+}
+
+impl TestDay {
+    /// How many runs it ended in, in any way.
+    pub fn runs(&self) -> u32 {
+        self.passed + self.flaky + self.failed + self.skipped
+    }
 }

@@ -6,6 +6,7 @@
 
 mod attempt;
 mod build;
+mod build_point;
 mod figures;
 mod fingerprint;
 mod fixture_name;
@@ -28,12 +29,13 @@ mod usage;
 
 pub use attempt::{Attempt, ByPhase, Interval, Outcome, Phase};
 pub use build::{Build, Shard, TestCounts};
+pub use build_point::{BuildPoint, BuildSums};
 pub use figures::{
     Bucket, Concurrency, Figures, Histogram, IdleSplit, Incomplete, Progress, RunResult, Target, TargetSource,
 };
 pub use fingerprint::Fingerprint;
 pub(crate) use fixture_name::{Definition, FixtureName};
-pub use history::{Ending, Failure, Failures, Flakiness, FlakyTest, PassCost, TestDay, TestKey};
+pub use history::{Ending, Failure, Failures, Flakiness, FlakyTest, PassCost, TestDay, TestKey, TestRun};
 pub(crate) use ids::count;
 pub use ids::{AttemptIndex, BadRunId, RunId, TestIndex, WorkerIndex};
 pub(crate) use labels::LabelName;

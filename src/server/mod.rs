@@ -2,11 +2,13 @@
 
 mod access;
 mod amend;
+mod background;
 mod config;
 mod connection;
 mod count;
 mod history;
 mod keep;
+mod pages;
 mod query;
 mod reply;
 mod routes;

@@ -34,6 +34,28 @@ pub fn filter(pairs: &[(String, String)]) -> Result<Filter, Refusal> {
     Ok(filter)
 }
 
+/// The filter that some of the parameters make.
+pub fn filter_of(pairs: &[(String, String)], names: &[&str]) -> Result<Filter, Refusal> {
+    filter(&Vec::from_iter(pairs.iter().filter(|(name, _)| names.contains(&name.as_str())).cloned()))
+}
+
+/// Refuses any other parameter, and any that is given twice.
+pub fn allow_only(pairs: &[(String, String)], names: &[&str]) -> Result<(), Refusal> {
+    for (at, (name, _)) in pairs.iter().enumerate() {
+        if !names.contains(&name.as_str()) {
+            return Err(bad(name, format_args!("no such parameter; this takes only {}", names.join(", "))));
+        } else if pairs[..at].iter().any(|(earlier, _)| earlier == name) {
+            return Err(bad(name, "given twice"));
+        }
+    }
+    Ok(())
+}
+
+pub fn days(given: Option<&str>, default: u32, most: u32) -> Result<u32, Refusal> {
+    let days = given.map_or(Some(default), |days| days.parse().ok()).filter(|days| (1..=most).contains(days));
+    days.ok_or_else(|| bad("days", format_args!("must be from 1 to {most}")))
+}
+
 fn bad(name: &str, error: impl std::fmt::Display) -> Refusal {
     Refusal::bad_request(format!("{name}: {error}"))
 }
@@ -41,8 +63,6 @@ fn bad(name: &str, error: impl std::fmt::Display) -> Refusal {
 /// One page of a list.
 pub struct Listing {
     pub filter: Filter,
-    /// The parameters that made the filter, for links to other pages.
-    pub filter_pairs: Pairs,
     pub limit: u32,
     /// The `next` of the page before.
     pub before: Option<Cursor>,
@@ -58,6 +78,6 @@ impl Listing {
                 _ => filter_pairs.push((name, value)),
             }
         }
-        Ok(Self { filter: filter(&filter_pairs)?, filter_pairs, limit, before })
+        Ok(Self { filter: filter(&filter_pairs)?, limit, before })
     }
 }

@@ -14,7 +14,7 @@ pub const HTML: &str = "text/html; charset=utf-8";
 pub const JSON: &str = "application/json";
 
 /// An error status, and the reason for it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Refusal {
     pub status: StatusCode,
     pub reason: String,
@@ -27,6 +27,10 @@ impl Refusal {
 
     pub fn bad_request(reason: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, reason)
+    }
+
+    pub fn no_such_run() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "no such run: it was never sent here, has been deleted, or is damaged")
     }
 
     pub fn busy(reason: impl ToString) -> Self {
@@ -43,6 +47,8 @@ impl IntoResponse for Refusal {
             _ => None,
         };
         response.headers_mut().extend(hint.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        // A browser gets it as a page instead.
+        response.extensions_mut().insert(self);
         response
     }
 }

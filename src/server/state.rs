@@ -1,10 +1,11 @@
 //! What the parts of the server share.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use tokio::sync::{Semaphore, watch};
 
+use super::background::Background;
 use super::config::Config;
 use super::reply::Outbox;
 use super::scrape::Scrapers;
@@ -17,8 +18,6 @@ use crate::sync::lock;
 pub const MAX_UPLOADS: usize = 64;
 /// How many of them may be large. The others wait, once they turn out to be.
 const MAX_LARGE_UPLOADS: usize = 2;
-/// The most requests for pages and lists that may be in progress.
-pub const MAX_PAGES: usize = 32;
 
 /// A followed run that has not ended.
 pub struct InProgress {
@@ -40,9 +39,7 @@ pub struct State {
     pub large_uploads: Semaphore,
     /// Held while an upload is parsed, so that a crowd of them leaves CPU time for scrapes.
     pub cores: Semaphore,
-    /// Requests for pages and lists: those in progress, and those being rendered. They never hold up an upload.
-    pub pages: Semaphore,
-    pub rendering: Semaphore,
+    pub background: Arc<Background>,
     /// Held while a build's tests are counted.
     pub counting: Mutex<()>,
     /// Held while a scrape is rendered.
@@ -66,8 +63,7 @@ impl State {
             uploads: Semaphore::new(MAX_UPLOADS),
             large_uploads: Semaphore::new(MAX_LARGE_UPLOADS),
             cores: Semaphore::new(cores + 1),
-            pages: Semaphore::new(MAX_PAGES),
-            rendering: Semaphore::new(cores),
+            background: Arc::new(Background::new(cores)),
             counting: Mutex::default(),
             scraping: Semaphore::new(1),
             unsent_scrapes: Outbox::default(),

@@ -5,20 +5,20 @@ use std::time::Duration;
 use axum::extract::Query;
 use axum::response::Response;
 
-use super::history::{as_json, on_a_core};
+use super::history::as_json;
 use super::query::{self, Pairs};
 use super::reply::Refusal;
-use super::routes::Shared;
+use super::routes::{Shared, in_background};
 use super::state::State;
 use crate::engine::analyze;
 use crate::engine::flaky::{self, Source};
 use crate::format::Stored;
-use crate::format::api::{FlakyTests, TestHistories, TestHistory};
+use crate::format::api::FlakyTests;
 use crate::ingest::read_compact;
-use crate::model::{Flakiness, RunId, TestKey};
-use crate::store::{DAYS_OF_RUNS, DAYS_OF_SUMS, Error, Filter, RowId, RunTests, View};
+use crate::model::{Flakiness, Pipeline, RunId, TestKey};
+use crate::store::{DAYS_OF_RUNS, Error, Filter, RowId, RunTests, View};
 
-const DEFAULT_DAYS: u32 = 7;
+pub const DEFAULT_DAYS: u32 = 7;
 /// How long filling rests after the store has failed.
 const PAUSE: Duration = Duration::from_secs(2);
 
@@ -36,8 +36,9 @@ impl Source for View<'_> {
 
 /// `GET /api/v1/flaky`.
 pub async fn flaky(state: Shared, Query(mut pairs): Query<Pairs>) -> Result<Response, Refusal> {
-    let (days, filter) = (take_days(&mut pairs, DAYS_OF_RUNS)?, query::filter(&pairs)?);
-    on_a_core(state, move |state| {
+    let days = pairs.iter().position(|(name, _)| name == "days").map(|at| pairs.remove(at).1);
+    let (days, filter) = (query::days(days.as_deref(), DEFAULT_DAYS, DAYS_OF_RUNS)?, query::filter(&pairs)?);
+    in_background(state, move |state| {
         if state.read(|view| view.next_run_to_enter())?.is_some() {
             return Err(Refusal::busy("still filling the history of tests from the stored logs"));
         }
@@ -48,48 +49,16 @@ pub async fn flaky(state: Shared, Query(mut pairs): Query<Pairs>) -> Result<Resp
 }
 
 fn flakiness(view: &View, filter: &Filter, days: u32) -> Result<Vec<Flakiness>, Error> {
-    let mut found = Vec::new();
-    for pipeline in view.pipelines_with_history(filter)? {
-        let runs = view.failures(&filter.clone().within(pipeline.clone()), days)?;
-        if !runs.is_empty() {
-            found.push(flaky::rank(pipeline, &runs, view)?);
-        }
-    }
+    let of_each = view.pipelines(filter)?.into_iter().map(|pipeline| flakiness_of(view, pipeline, filter, days));
+    let mut found: Vec<Flakiness> = of_each.collect::<Result<_, _>>()?;
+    found.retain(|flakiness| flakiness.builds > 0);
+    found.sort_by(|one, other| one.pipeline.cmp(&other.pipeline));
     Ok(found)
 }
 
-/// `GET /api/v1/tests`.
-pub async fn test(state: Shared, Query(mut pairs): Query<Pairs>) -> Result<Response, Refusal> {
-    let days = take_days(&mut pairs, DAYS_OF_SUMS)?;
-    let id = take(&mut pairs, "id").ok_or_else(|| Refusal::bad_request("id is needed"))?;
-    if let Some((name, _)) = pairs.iter().find(|(name, _)| !["repo", "suite", "variant"].contains(&name.as_str())) {
-        return Err(Refusal::bad_request(format!(
-            "{name}: give id and days once, and besides only repo, suite or variant"
-        )));
-    }
-    let filter = query::filter(&pairs)?;
-    on_a_core(state, move |state| {
-        let mut pipelines = Vec::new();
-        for pipeline in state.read(|view| view.pipelines_with_history(&filter))? {
-            let days = state.read(|view| view.test_days(&pipeline, &id, days))?;
-            if !days.is_empty() {
-                pipelines
-                    .push(TestHistory { pipeline: Stored::from_model(&pipeline), days: Stored::from_model(&days) });
-            }
-        }
-        as_json(state, &TestHistories { pipelines })
-    })
-    .await
-}
-
-fn take(pairs: &mut Pairs, wanted: &str) -> Option<String> {
-    Some(pairs.remove(pairs.iter().position(|(name, _)| name == wanted)?).1)
-}
-
-fn take_days(pairs: &mut Pairs, most: u32) -> Result<u32, Refusal> {
-    let days = take(pairs, "days").map_or(Some(DEFAULT_DAYS), |days| days.parse().ok());
-    let refusal = || Refusal::bad_request(format!("days: must be from 1 to {most}, which is as long as this is kept"));
-    days.filter(|days| (1..=most).contains(days)).ok_or_else(refusal)
+pub fn flakiness_of(view: &View, pipeline: Pipeline, filter: &Filter, days: u32) -> Result<Flakiness, Error> {
+    let runs = view.failures(&filter.clone().within(pipeline.clone()), days)?;
+    flaky::rank(pipeline, &runs, view)
 }
 
 /// Enters stored logs one by one, between uploads, until all are in or the server stops. The next start goes on from there.

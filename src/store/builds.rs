@@ -1,4 +1,4 @@
-//! Builds. They have no rows of their own: a build is its runs, so one that is corrected or deleted leaves nothing stale.
+//! Builds. A build is its runs, so one that is corrected or deleted leaves nothing stale.
 //!
 //! The one thing that summaries cannot tell is how a build's tests fit together. That is kept in `test_counts`, from which
 //! triggers take it whenever one of the build's runs changes.
@@ -48,25 +48,35 @@ impl View<'_> {
         Ok(Some(Build { tests: query.query_one([rows[0]], counts).optional()?, ..build }))
     }
 
-    /// The pipelines of the runs that pass a filter, the most recently active first.
-    pub fn pipelines(&self, filter: &Filter) -> Result<Vec<Pipeline>, Error> {
-        self.pipelines_from(filter, |condition| {
-            format!("runs WHERE {condition} GROUP BY suite, repo, variant ORDER BY max(finished) DESC")
-        })
+    /// The build that a run is in.
+    pub fn build_with(&self, run_id: RunId) -> Result<Option<Build>, Error> {
+        self.build_of(&self.rows_of_build_with(run_id)?)
     }
 
-    /// `rows` is given the filter's condition on `runs`, and returns what follows `FROM`.
-    pub(super) fn pipelines_from(
-        &self,
-        filter: &Filter,
-        rows: impl Fn(&str) -> String,
-    ) -> Result<Vec<Pipeline>, Error> {
-        let (condition, values) = filter.as_sql();
-        let query = format!("SELECT nullif(repo, ''), suite, nullif(variant, '') FROM {}", rows(&condition));
-        let mut query = self.db.prepare_cached(&query)?;
-        let pipeline =
-            |row: &rusqlite::Row| Ok(Pipeline { repo: row.get(0)?, suite: row.get(1)?, variant: row.get(2)? });
-        Ok(query.query_map(rusqlite::params_from_iter(values), pipeline)?.collect::<Result<_, _>>()?)
+    /// The pipelines of the runs that pass a filter, the most recently active first.
+    pub fn pipelines(&self, filter: &Filter) -> Result<Vec<Pipeline>, Error> {
+        let mut active = Vec::new();
+        for pipeline in self.all_pipelines()?.into_iter().filter(|pipeline| filter.admits(pipeline)) {
+            active.extend(self.newest_finish(&filter.clone().within(pipeline.clone()))?.map(|at| (at, pipeline)));
+        }
+        active.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+        Ok(active.into_iter().map(|(_, pipeline)| pipeline).collect())
+    }
+
+    /// It leaps through an index from each pipeline to the next, where `DISTINCT` would read every run.
+    fn all_pipelines(&self) -> Result<Vec<Pipeline>, Error> {
+        let mut next = self.db.prepare_cached(
+            "SELECT nullif(repo, ''), suite, nullif(variant, '') FROM runs INDEXED BY runs_by_pipeline
+             WHERE (suite, repo, variant) >= (?, coalesce(?, ''), ?) ORDER BY suite, runs.repo, runs.variant LIMIT 1",
+        )?;
+        let read = |row: &rusqlite::Row| Ok(Pipeline { repo: row.get(0)?, suite: row.get(1)?, variant: row.get(2)? });
+        let mut all = Vec::from_iter(next.query_one(["", "", ""], read).optional()?);
+        while let Some(Pipeline { repo, suite, variant }) = all.last() {
+            let just_after = format!("{}\0", variant.as_deref().unwrap_or_default());
+            let Some(found) = next.query_one(params![suite, repo, just_after], read).optional()? else { break };
+            all.push(found);
+        }
+        Ok(all)
     }
 }
 
@@ -75,6 +85,7 @@ impl Edit<'_> {
     pub fn put_test_counts(&self, row: RowId, counts: TestCounts) -> Result<(), Error> {
         let insert =
             "INSERT OR REPLACE INTO test_counts SELECT build, suite, repo, variant, ?, ? FROM runs WHERE id = ?";
-        self.execute(insert, params![counts.distinct, counts.duplicated, row]).map(drop)
+        self.execute(insert, params![counts.distinct, counts.duplicated, row])?;
+        self.execute("INSERT OR IGNORE INTO stale_points VALUES (?)", [row]).map(drop)
     }
 }

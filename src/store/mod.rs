@@ -6,6 +6,7 @@ mod builds;
 mod filter;
 mod history;
 mod logs;
+mod points;
 mod published;
 mod runs;
 mod schema;
@@ -16,15 +17,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use file_id::{FileId, get_file_id};
-pub use filter::Filter;
-pub use history::{DAYS_OF_RUNS, DAYS_OF_SUMS, RunTests};
+pub use filter::{Column, Filter};
+pub use history::{DAYS_OF_RUNS, DAYS_OF_SUMS, RunTests, Side};
 pub use published::{Grouping, Place};
 pub use runs::{Cursor, Page};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 use crate::sync::lock;
 
-const READERS: usize = 4;
+const READERS: usize = 8;
 
 /// Why the store failed.
 #[derive(Debug, thiserror::Error)]
@@ -107,7 +108,10 @@ impl Store {
                 [path, write_ahead_log].into_iter().filter_map(|file| Some((file.clone(), get_file_id(file).ok()?))),
             );
         }
-        Ok(Self { readers, writer: Mutex::new(writer), log_budget, files, damaged: Mutex::default() })
+        let store = Self { readers, writer: Mutex::new(writer), log_budget, files, damaged: Mutex::default() };
+        // A migration leaves every point to be worked out.
+        store.write(|edit| edit.refresh_points())?;
+        Ok(store)
     }
 
     /// Fails if what is written would not be found after a restart.
@@ -118,7 +122,8 @@ impl Store {
 
     pub fn read<T>(&self, action: impl FnOnce(&View) -> Result<T, Error>) -> Result<T, Error> {
         let free = self.readers.iter().find_map(|reader| reader.try_lock().ok());
-        let db = free.unwrap_or_else(|| lock(self.readers.first().unwrap_or(&self.writer)));
+        // Pages hold a reader for long, and so mostly the first ones.
+        let db = free.unwrap_or_else(|| lock(self.readers.last().unwrap_or(&self.writer)));
         let transaction = Transaction::new_unchecked(&db, TransactionBehavior::Deferred)?;
         action(&View { db: &transaction, store: self })
     }
@@ -127,7 +132,9 @@ impl Store {
     pub fn write<T>(&self, action: impl FnOnce(&Edit) -> Result<T, Error>) -> Result<T, Error> {
         let db = lock(&self.writer);
         let transaction = Transaction::new_unchecked(&db, TransactionBehavior::Immediate)?;
-        let result = action(&Edit(View { db: &transaction, store: self }))?;
+        let edit = Edit(View { db: &transaction, store: self });
+        let result = action(&edit)?;
+        edit.refresh_points()?;
         self.check_in_place()?;
         transaction.commit()?;
         self.check_in_place().map(|()| result)

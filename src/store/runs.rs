@@ -99,6 +99,13 @@ impl View<'_> {
         self.page(filter, "TRUE", before, limit, |row| self.summary_at(row))
     }
 
+    /// When the newest run that passes a filter finished.
+    pub fn newest_finish(&self, filter: &Filter) -> Result<Option<f64>, Error> {
+        let (condition, values) = filter.as_sql();
+        let query = format!("SELECT max(finished) FROM {} WHERE {condition}", filter.runs());
+        Ok(self.db.prepare_cached(&query)?.query_one(params_from_iter(values), |row| row.get(0))?)
+    }
+
     /// What `read` makes of the newest rows that pass both the filter and a further condition.
     pub(super) fn page<T>(
         &self,
@@ -109,10 +116,13 @@ impl View<'_> {
         read: impl Fn(RowId) -> Result<Option<T>, Error>,
     ) -> Result<Page<T>, Error> {
         let Cursor { finished, row } = before.unwrap_or(Cursor { finished: f64::MAX, row: 0 });
-        let (condition, mut values) = filter.as_sql();
+        // SQLite seeks by one upper bound only, so that has to be the lower of the two.
+        let up_to_the_cursor = filter.finished.start..filter.finished.end.min(finished.next_up());
+        let (condition, mut values) = Filter { finished: up_to_the_cursor, ..filter.clone() }.as_sql();
         let mut query = self.db.prepare_cached(&format!(
-            "SELECT finished, id FROM runs WHERE (finished, id) < (?, ?) AND {condition} AND {further}
-             ORDER BY finished DESC, id DESC LIMIT ?"
+            "SELECT finished, id FROM {} WHERE (+finished, +id) < (?, ?) AND {condition} AND {further}
+             ORDER BY finished DESC, id DESC LIMIT ?",
+            filter.runs()
         ))?;
         values.splice(..0, [finished.into(), row.into()]);
         // One more than is wanted shows whether there is a next page.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use rusqlite::{Connection, TransactionBehavior, params};
 
 use super::{Error, RowId};
+use crate::format::history::{ByTest, Sums, block_of, pack, unpack};
 use crate::format::{Stored, store};
 
 /// "SLOT".
@@ -14,8 +15,8 @@ const APPLICATION_ID: u32 = 0x534c_4f54;
 type Migration = fn(&Connection) -> Result<(), Error>;
 
 /// Step N takes a store from format N to N + 1. A released step is never edited.
-const MIGRATIONS: [Migration; 3] =
-    [|db| Ok(db.execute_batch(FORMAT_1)?), to_format_2, |db| Ok(db.execute_batch(TO_FORMAT_3)?)];
+const MIGRATIONS: [Migration; 4] =
+    [|db| Ok(db.execute_batch(FORMAT_1)?), to_format_2, |db| Ok(db.execute_batch(TO_FORMAT_3)?), to_format_4];
 
 const FORMAT_1: &str = "
     CREATE TABLE runs (
@@ -151,6 +152,64 @@ const TO_FORMAT_3: &str = r#"
     ) STRICT;
     CREATE INDEX test_days_by_day ON test_days (day);
 "#;
+
+/// Format 4 has each build's point for the trends. Triggers name a run of each build whose point is to be worked out again.
+/// It also cuts each day's sums into blocks of tests, so that one test's year can be read without all the others'.
+fn to_format_4(db: &Connection) -> Result<(), Error> {
+    db.execute_batch(
+        r#"
+        CREATE INDEX runs_by_pipeline_and_branch ON runs (suite, repo, variant, branch, finished);
+        CREATE INDEX runs_by_repo ON runs (repo, finished);
+        CREATE TABLE points (
+            suite TEXT, repo TEXT, variant TEXT, branch TEXT, finished REAL,
+            run INTEGER UNIQUE REFERENCES runs ON DELETE CASCADE,
+            run_id INTEGER NOT NULL, build TEXT, "commit" TEXT,
+            wall REAL, unqueued_wall REAL, machine_time REAL, utilization REAL,
+            is_complete INTEGER NOT NULL, has_failed INTEGER NOT NULL, is_flaky INTEGER,
+            PRIMARY KEY (suite, repo, variant, branch, finished, run)
+        ) STRICT, WITHOUT ROWID;
+        CREATE INDEX points_by_pipeline ON points (suite, repo, variant, finished, machine_time, is_flaky);
+
+        CREATE TABLE stale_points (run INTEGER PRIMARY KEY) STRICT;
+        INSERT INTO stale_points SELECT id FROM runs;
+        CREATE TRIGGER point_joined AFTER INSERT ON runs BEGIN INSERT OR IGNORE INTO stale_points VALUES (new.id); END;
+        CREATE TRIGGER point_left AFTER DELETE ON runs WHEN old.build != '' BEGIN
+            INSERT OR IGNORE INTO stale_points SELECT id FROM runs INDEXED BY runs_by_build
+            WHERE (build, suite, repo, variant) = (old.build, old.suite, old.repo, old.variant) LIMIT 1;
+        END;
+        CREATE TRIGGER point_relabelled AFTER UPDATE OF summary ON runs BEGIN
+            INSERT OR IGNORE INTO stale_points VALUES (new.id);
+            INSERT OR IGNORE INTO stale_points SELECT id FROM runs INDEXED BY runs_by_build
+            WHERE old.build != '' AND (build, suite, repo, variant) = (old.build, old.suite, old.repo, old.variant) LIMIT 1;
+        END;
+
+        ALTER TABLE test_days RENAME TO whole_days;
+        DROP INDEX test_days_by_day;
+        CREATE TABLE test_days (
+            suite TEXT NOT NULL, repo TEXT NOT NULL, variant TEXT NOT NULL,
+            day INTEGER NOT NULL,
+            block INTEGER NOT NULL,
+            sums BLOB NOT NULL,
+            UNIQUE (suite, repo, variant, day, block)
+        ) STRICT;
+        CREATE INDEX test_days_by_block ON test_days (suite, repo, variant, block, day);
+        CREATE INDEX test_days_by_day ON test_days (day);
+        "#,
+    )?;
+    let mut insert =
+        db.prepare("INSERT INTO test_days SELECT suite, repo, variant, day, ?, ? FROM whole_days WHERE rowid = ?")?;
+    let mut select = db.prepare("SELECT rowid, sums FROM whole_days")?;
+    for row in select.query_map([], |row| <(RowId, Vec<u8>)>::try_from(row))? {
+        let (id, packed) = row?;
+        // A damaged row has always counted as absent.
+        let sums = Vec::from_iter(unpack::<ByTest<Sums>>(&packed).into_iter().flat_map(ByTest::into_entries));
+        for block in sums.chunk_by(|(one, _), (other, _)| block_of(*one) == block_of(*other)) {
+            insert.execute(params![block_of(block[0].0), pack(&ByTest::new(block.iter().copied()))?, id])?;
+        }
+    }
+    drop((insert, select));
+    Ok(db.execute_batch("DROP TABLE whole_days")?)
+}
 
 /// An absolute path cannot be mistaken for a `file:` URI.
 pub fn path_in(folder: &Path) -> std::io::Result<PathBuf> {

@@ -1,13 +1,13 @@
 use std::fs;
 use std::time::UNIX_EPOCH;
 
-use super::filter::Column;
 use super::published::Published;
 use super::runs::Totals;
 use super::*;
 use crate::engine::analyze;
+use crate::format::history::{ByTest, Cost, Ending, Sums, pack};
 use crate::ingest::{Reader, compact};
-use crate::model::{Incomplete, Outcome, Run, RunId, Summary, now};
+use crate::model::{Incomplete, Outcome, Pipeline, Run, RunId, Summary, now};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
@@ -163,9 +163,7 @@ fn a_store_of_format_2_opens_whole_and_keeps_its_scraper_s_place() {
 }
 
 #[test]
-fn a_store_of_format_3_opens_whole() {
-    let folder = tempfile::tempdir().unwrap();
-    fs::copy(format!("{FIXTURES}/store-format-3.db"), folder.path().join("slotscope.db")).unwrap();
+fn stores_of_formats_3_and_4_open_whole() {
     let check = |view: &View| {
         assert_eq!((line(view, 0).len(), view.next_run_to_enter()?), (3, None));
         for id in line(view, 0).into_iter().map(RunId) {
@@ -174,7 +172,32 @@ fn a_store_of_format_3_opens_whole() {
         }
         Ok(())
     };
-    Store::open(Some(folder.path()), 1 << 20).unwrap().read(check).unwrap();
+    for format in 3..=4 {
+        let folder = tempfile::tempdir().unwrap();
+        fs::copy(format!("{FIXTURES}/store-format-{format}.db"), folder.path().join("slotscope.db")).unwrap();
+        Store::open(Some(folder.path()), 1 << 20).unwrap().read(check).unwrap();
+    }
+}
+
+#[test]
+fn a_day_of_many_tests_in_a_store_of_format_3_keeps_each_test_s_sums() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("slotscope.db");
+    fs::copy(format!("{FIXTURES}/store-format-3.db"), &path).unwrap();
+    let sums = |test: u32| {
+        let mut sums = Sums::default();
+        sums.add(Ending::Passed, Cost::Work(10_000 * test), 1);
+        (test.into(), sums)
+    };
+    let day = pack(&ByTest::new((0..2000).step_by(3).map(sums))).unwrap();
+    let insert = "INSERT INTO test_days (suite, repo, variant, day, sums) VALUES ('many', '', '', 0, ?)";
+    Connection::open(&path).unwrap().execute(insert, [day]).unwrap();
+
+    let pipeline = Pipeline { repo: None, suite: "many".into(), variant: None };
+    let store = Store::open(Some(folder.path()), 1 << 20).unwrap();
+    let tests = store.read(|view| view.tests_on_the_day(Side::After, 0.0, &pipeline)).unwrap();
+    let costs = Vec::from_iter(tests.iter().map(|(test, day)| (*test, day.work_seconds.unwrap().round() as u64)));
+    assert_eq!(costs, Vec::from_iter((0..2000).step_by(3).map(|test| (test, test))));
 }
 
 #[test]

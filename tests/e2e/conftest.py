@@ -1,6 +1,7 @@
 import textwrap
 
 import pytest
+from browsing import browser, page, phone  # noqa: F401
 from harness import run, with_pytest
 from witness import Witnessed
 

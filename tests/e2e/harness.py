@@ -70,11 +70,11 @@ def until(condition, seconds=30):
     raise TimeoutError(f"still false after {seconds} s")
 
 
-def fetch(url, data=None, headers=None, context=None, timeout=60):
+def fetch(url, data=None, headers=None, context=None, timeout=60, method=None):
     """The status and the body."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context))
     try:
-        with opener.open(urllib.request.Request(url, data, headers or {}), timeout=timeout) as reply:
+        with opener.open(urllib.request.Request(url, data, headers or {}, method=method), timeout=timeout) as reply:
             return reply.status, reply.read()
     except urllib.error.HTTPError as error:
         return error.code, error.read()
@@ -105,9 +105,10 @@ class Process:
 
 
 class Server(Process):
-    def __init__(self, folder, *arguments, port=0, **options):
+    def __init__(self, folder, *arguments, port=0, patience=30, **options):
         super().__init__(folder, SLOTSCOPE, "serve", f"--listen=127.0.0.1:{port}", *arguments, **options)
-        self.url, port = until(lambda: re.search(r"listening on (\w+://[\d.]+:(\d+))", self.log.read_text())).groups()
+        listening = until(lambda: re.search(r"listening on (\w+://[\d.]+:(\d+))", self.log.read_text()), patience)
+        self.url, port = listening.groups()
         self.port = int(port)
 
     def upload(self, log, headers=None, timeout=60, **labels):

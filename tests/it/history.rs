@@ -96,7 +96,7 @@ fn long_ids_that_begin_alike_stay_apart() {
 
 #[test]
 fn a_store_of_each_format_has_the_history_that_its_logs_tell() {
-    for format in 1..=3 {
+    for format in 1..=4 {
         let data = tempfile::tempdir().unwrap();
         let fixture = root().join(format!("tests/fixtures/store-format-{format}.db"));
         fs::copy(fixture, data.path().join("slotscope.db")).unwrap();

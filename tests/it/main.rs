@@ -24,6 +24,7 @@ mod running_server;
 mod server;
 mod shards;
 mod simulation;
+mod site;
 mod snapshots;
 mod support;
 mod verdicts;

@@ -22,7 +22,7 @@ fn an_upload_is_listed_shown_and_published_once_and_outlives_the_server() {
     let [run] = server.runs("").try_into().unwrap();
     assert_eq!((&run["run_id"], &run["summary"]), (&id.as_str().into(), &json_report(&log)["summary"]));
     assert!(server.get(&format!("/runs/{id}")).text().contains("test_a_migrations.py"));
-    assert!(server.get("/").text().contains(&format!("runs/{id}")));
+    assert!(server.get("/").text().contains(&format!("builds/{id}")));
     let metrics = server.get("/metrics");
     let complete = Vec::from_iter(metrics.text().lines().filter(|line| line.starts_with("pytest_run_complete{")));
     assert_eq!(complete, [format!(r#"pytest_run_complete{{suite="shop",build="7",run_id="{id}"}} 1"#)]);
@@ -101,7 +101,7 @@ fn both_lists_and_the_front_page_are_narrowed_by_labels_and_times() {
         ("repo=c", 0, 0),
     ] {
         assert_eq!((server.runs(query).len(), server.builds(query).len()), (runs, builds), "{query}");
-        assert_eq!(server.get(&format!("/?{query}")).text().matches("<circle").count(), 3 * builds, "{query}");
+        assert_eq!(server.get(&format!("/?{query}")).text().matches(r#"href="./builds/"#).count(), builds, "{query}");
     }
     let next = server.get("/api/v1/builds?limit=3").json()["next"].take();
     assert_eq!(server.builds(&format!("before={}", next.as_str().unwrap())), server.builds("")[3..]);

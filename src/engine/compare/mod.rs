@@ -270,8 +270,7 @@ fn with_tests_counted(build: Build, runs: &[&Measured]) -> Build {
 /// The runs of the build's own pipeline. Failing that, those of the one pipeline that differs only in labels that a side
 /// lacks: a plain log has no variant, and a log of 0.1.0 no repository.
 fn own_baseline<'a>(baseline: &'a [Measured], build: &Build) -> Result<Vec<&'a Measured>, Incomparable> {
-    let own_runs = build.shards.iter().map(|shard| &shard.summary).chain(&build.replaced);
-    let is_own = |run: &&Measured| own_runs.clone().any(|own| own.run_id == run.summary.run_id);
+    let is_own = |run: &&Measured| build.runs().any(|own| own.run_id == run.summary.run_id);
     let mut runs = Summary::one_for_each(baseline.iter().filter(|run| !is_own(run)), |run| run.run_id);
     let mut pipelines = Vec::from_iter(runs.iter().map(|run| run.summary.labels.pipeline()));
     pipelines.sort();

@@ -53,7 +53,8 @@ impl Diagnosis {
     pub(super) fn of(run: &Run, analysis: &Analysis, schedule: Option<&Schedule>, advice: &Advice) -> Self {
         let figures = &analysis.summary.figures;
         let causes = || schedule.map_or(Vec::new(), |schedule| causes::causes(schedule, figures, &analysis.windows));
-        let ((account, fixtures), causes) = rayon::join(|| (Account::of(run, figures), fixtures::ranking(run)), causes);
+        let ((account, fixtures), causes) =
+            rayon::join(|| (Account::of(run, figures), fixtures::ranking(&[run])), causes);
         let between_tests = schedule.and_then(stages::between_tests);
         let findings = schedule.zip(account.as_ref()).map_or(Vec::new(), |(schedule, account)| {
             let (is_controller_busy, other_threads) = (schedule.is_controller_busy(figures), advice.other_threads());

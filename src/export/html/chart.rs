@@ -7,6 +7,7 @@ use serde::Serialize;
 use strum::VariantArray;
 use typed_index_collections::{TiVec, ti_vec};
 
+use super::page::embeddable;
 use crate::engine::Report;
 use crate::export::text::printable;
 use crate::export::thin::thin;
@@ -26,6 +27,9 @@ const DRAWN_FOR_EACH_DESCRIBED: usize = 20;
 struct Chart {
     tests: Vec<TestRow>,
     attempts: usize,
+    /// Whether the rows' starts, and their lengths, mean anything.
+    has_starts: bool,
+    has_lengths: bool,
     duration: i64,
     files: Vec<String>,
     outcomes: Vec<OutcomeRow>,
@@ -37,10 +41,10 @@ struct Chart {
     workers: Vec<String>,
 }
 
-/// Its file's number, the rest of its id, its worker and its outcome; its start, length, set-up and tear-down; and its
+/// Its file's number, the rest of its id, its worker and its outcome; its start, length, set-up, call and tear-down; and its
 /// CPU, run-queue and wait time.
 #[derive(Serialize)]
-struct TestRow(usize, String, u32, usize, [i64; 4], Option<[Option<i64>; 3]>);
+struct TestRow(usize, String, u32, usize, [i64; 5], Option<[Option<i64>; 3]>);
 
 /// Its name, and whether it is trouble.
 #[derive(Serialize)]
@@ -65,11 +69,6 @@ fn micros(time: Nanos) -> i64 {
     (time + 500) / 1000
 }
 
-/// JSON that is safe inside a `script` element.
-fn embeddable(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("numbers and text always serialise").replace('<', "\\u003c")
-}
-
 pub fn data(report: &Report, runs_on_page: usize) -> String {
     let (run, share) = (&report.run, |most: usize| (most / runs_on_page).max(50));
     // Without a timeline, every attempt is drawn from zero.
@@ -81,6 +80,8 @@ pub fn data(report: &Report, runs_on_page: usize) -> String {
     let bins = (share(MAX_LANE_BINS) / run.workers.len().max(1)).clamp(1, 4000);
     embeddable(&Chart {
         attempts: run.attempts.len(),
+        has_starts: report.analysis.origin.is_some(),
+        has_lengths: report.figures().test_durations.is_some(),
         duration: micros(duration),
         outcomes: Outcome::VARIANTS.iter().map(|outcome| OutcomeRow(outcome.name(), outcome.is_trouble())).collect(),
         slices: slices
@@ -126,6 +127,7 @@ fn listing(run: &Run, origin: Nanos, most: usize, mut room: usize) -> Listing {
             attempt.interval(origin).start,
             attempt.length,
             attempt.phases[Phase::Setup],
+            attempt.phases[Phase::Call],
             attempt.phases[Phase::Teardown],
         ];
         let split = attempt.used().map(Counters::split).map(|time| [Some(time.cpu), time.runqueue, Some(time.wait)]);

@@ -1,10 +1,9 @@
-//! Self-contained pages: a run's report, and the server's overview. Templates escape all text.
+//! Self-contained pages: the report, and the parts that the server's pages share with it. Templates escape all text.
 
+pub(super) mod build;
 mod chart;
-mod overview;
 pub(super) mod page;
-mod report;
+pub(crate) mod places;
+pub(super) mod report;
 
-pub(crate) use overview::{Overview, overview};
 pub use report::reports;
-pub(crate) use report::{NoLog, stored_run};

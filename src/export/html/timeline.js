@@ -4,10 +4,10 @@ class Timeline {
   static AXIS = 22;
 
   constructor(section, data, tests) {
-    Object.assign(this, { data, tests, from: 0, to: data.duration, matches: null, drag: null });
+    Object.assign(this, { data, tests, from: 0, to: data.duration, matches: null, chosen: null, drag: null });
     this.canvas = section.querySelector("canvas");
     this.tip = section.querySelector(".tip");
-    this.range = section.querySelector("output");
+    this.range = section.querySelector(".range");
     this.arrangeRows();
     this.listen(section);
   }
@@ -34,6 +34,10 @@ class Timeline {
     };
     canvas.onpointermove = (event) => {
       if (!this.drag) return this.hover(event);
+      if (event.pointerType === "touch") {
+        this.pan((this.drag[0] - event.offsetX) / this.width);
+        this.drag[0] = event.offsetX;
+      }
       this.drag[1] = event.offsetX;
       this.draw();
     };
@@ -42,20 +46,47 @@ class Timeline {
       this.drag = null;
       right - left > 6 && event.type === "pointerup" ? this.show(this.timeAt(left), this.timeAt(right)) : this.draw();
     };
+    canvas.onkeydown = (event) => {
+      const pan = { ArrowLeft: -0.2, ArrowRight: 0.2, Home: -1e12, End: 1e12 }[event.key];
+      const zoom = { "+": 0.5, "=": 0.5, "-": 2, 0: Infinity }[event.key];
+      if (!(pan ?? zoom) || event.ctrlKey || event.metaKey || event.altKey) return;
+      pan ? this.pan(pan) : this.zoom(zoom);
+      event.preventDefault();
+    };
     canvas.onpointerleave = (event) => (this.tip.hidden ||= event.pointerType === "mouse");
     canvas.ondblclick = () => this.zoom(Infinity);
     canvas.onwheel = (event) => {
       const sideways = event.shiftKey ? event.deltaX + event.deltaY : event.deltaX;
-      const shift = (sideways / this.width) * (this.to - this.from);
       if (event.ctrlKey) this.zoom(Math.exp(event.deltaY / 200), this.timeAt(event.offsetX));
-      else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.show(this.from + shift, this.to + shift);
+      else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan(sideways / this.width);
       else return;
       event.preventDefault();
     };
     for (const button of section.querySelectorAll("[data-zoom]")) button.onclick = () => this.zoom(Number(button.dataset.zoom));
-    new ResizeObserver(() => requestAnimationFrame(() => this.draw())).observe(section);
-    matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
+    keepDrawn(canvas, () => this.draw());
+  }
+
+  /** Dims every test but these, or with `null` none. */
+  highlight(tests) {
+    [this.matches, this.chosen] = [tests && new Set(tests), null];
     this.draw();
+  }
+
+  showTest(test) {
+    this.chosen = test;
+    const [middle, half] = [test.start + test.length / 2, Math.max(50, 1.5 * test.length)];
+    this.show(middle - half, middle + half);
+    this.canvas.focus({ preventScroll: true });
+    this.canvas.scrollIntoView({ block: "nearest" });
+    const row = this.rows.findIndex((row) => row.tests.includes(test));
+    showTip(this.tip, this.describe(test), this.x(middle), this.rowTop(row + 0.5));
+  }
+
+  /** Moves by a share of what is in view. */
+  pan(share) {
+    const length = this.to - this.from;
+    const from = Math.min(Math.max(0, this.from + share * length), this.data.duration);
+    this.show(from, from + length);
   }
 
   zoom(factor, centre = (this.from + this.to) / 2) {
@@ -94,19 +125,9 @@ class Timeline {
 
   draw() {
     const canvas = this.canvas;
-    const style = getComputedStyle(canvas);
-    const colours = {};
-    this.pen = canvas.getContext("2d");
-    this.use = (name, alpha = 1) => {
-      this.pen.fillStyle = this.pen.strokeStyle = colours[name] ??= style.getPropertyValue(`--${name}`);
-      this.pen.globalAlpha = alpha;
-    };
     this.height = Timeline.GRAPH + Timeline.AXIS + this.rows.length * this.rowHeight + 2;
-    canvas.style.height = `${this.height}px`;
-    [canvas.width, canvas.height] = [canvas.clientWidth * devicePixelRatio, this.height * devicePixelRatio];
-    this.pen.scale(devicePixelRatio, devicePixelRatio);
-    this.pen.font = "11px system-ui, sans-serif";
-    this.pen.textBaseline = "middle";
+    this.pen = freshPen(canvas, this.height);
+    this.use = this.pen.use;
     this.top = Math.max(this.data.target ?? 1, ...this.data.slices.map((slice) => slice[2]));
     this.longestQueue = Math.max(1, this.data.slices[0][3]);
     this.left = 44;
@@ -175,7 +196,7 @@ class Timeline {
       const [least, mean, most] = [slice.least, slice.mean, slice.most].map((active) => this.y(active / this.top));
       this.use("call", 0.75);
       pen.fillRect(x, mean, 1, this.y(0) - mean);
-      this.use("range", 0.55);
+      this.use("spread", 0.55);
       pen.fillRect(x, most, 1, least - most);
       queue.lineTo(x, this.y(slice.queued / this.longestQueue));
     }
@@ -204,6 +225,10 @@ class Timeline {
       const standsOut = (test) => (this.matches ? this.matches.has(test) : test.trouble);
       for (const test of visible) if (!standsOut(test)) this.drawTest(test, top, height, this.matches ? 0.15 : 1, 0);
       for (const test of visible) if (standsOut(test)) this.drawTest(test, top, height, 1, 2);
+      if (visible.includes(this.chosen)) {
+        this.use("ink");
+        pen.strokeRect(this.x(this.chosen.start), top, this.x(this.chosen.end) - this.x(this.chosen.start), height);
+      }
     });
   }
 
@@ -220,7 +245,9 @@ class Timeline {
     this.use(test.trouble ? "trouble" : test.outcome === "skipped" || test.outcome === "xfailed" ? "skipped" : "call", alpha);
     pen.fillRect(left + setup, top, Math.max(leastWidth, width - setup - teardown), height);
     if (test.trouble && height >= 10) {
-      this.use("ink", alpha);
+      // A test that is narrower than its mark needs something behind it.
+      pen.fillRect(left + width / 2 - 5, top + height / 2 - 5, 10, 10);
+      this.use("page", alpha);
       pen.fillText("✕", left + width / 2, top + height / 2 + 1);
     }
   }
@@ -233,16 +260,23 @@ class Timeline {
     const underfill = this.data.windows.find(([start, end]) => this.x(start) - 1 <= x && x <= this.x(end) + 1);
     let lines;
     if (test && distance(test) <= this.timeAt(2) - this.timeAt(0)) {
-      lines = [test.id, `${test.outcome} on ${test.workerName} in ${span(test.length)}`, `setup ${span(test.setup)}, teardown ${span(test.teardown)}`];
-      if (test.cpu !== null) lines.push(`CPU ${span(test.cpu)}, run queue ${span(test.runqueue)}, wait ${span(test.wait)}`);
+      lines = this.describe(test);
     } else {
       const { least, most, queued } = this.slicesAt(x);
       lines = [span(Math.max(0, time), (this.to - this.from) / 500), `${least < most ? `${least} to ${most}` : most} active, ${count(queued)} still to run`];
       if (underfill) lines.push(`Underfill for ${span(underfill[1] - underfill[0])}: ${underfill[2]}`);
     }
-    this.tip.textContent = lines.join("\n");
+    showTip(this.tip, lines, x, y);
     this.tip.hidden = time < this.from || time > this.to;
-    this.tip.style.left = `${Math.max(0, Math.min(x + 12, this.canvas.clientWidth - this.tip.offsetWidth))}px`;
-    this.tip.style.top = `${y + 16}px`;
+  }
+
+  describe(test) {
+    const step = Math.max(1, test.length / 10);
+    const lines = [
+      test.id,
+      `${test.outcome} on ${test.workerName} in ${span(test.length)}, from ${span(test.start, step)} to ${span(test.end, step)}`,
+      `setup ${span(test.setup)}, call ${span(test.call)}, teardown ${span(test.teardown)}`,
+    ];
+    return test.cpu === null ? lines : [...lines, `CPU ${span(test.cpu)}, run queue ${span(test.runqueue)}, wait ${span(test.wait)}`];
   }
 }

@@ -17,7 +17,7 @@ pub struct BuildLine<'a> {
 #[derive(Serialize)]
 pub struct BuildList<'a> {
     builds: Vec<BuildKeys<'a>>,
-    next: Option<String>,
+    next: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -84,7 +84,7 @@ impl<'a> BuildLine<'a> {
 }
 
 impl<'a> BuildList<'a> {
-    pub fn new(builds: &'a [Build], next: Option<String>) -> Self {
+    pub fn new(builds: &'a [Build], next: Option<&'a str>) -> Self {
         Self { builds: builds.iter().map(|build| BuildKeys::of(build, |_| None)).collect(), next }
     }
 }

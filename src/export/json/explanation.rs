@@ -121,7 +121,7 @@ impl FindingKeys {
 }
 
 #[derive(Serialize)]
-struct FixtureKeys {
+pub struct FixtureKeys {
     name: String,
     scope: &'static str,
     uses: u32,
@@ -130,7 +130,7 @@ struct FixtureKeys {
 }
 
 impl FixtureKeys {
-    fn of(total: &FixtureTotal) -> Self {
+    pub fn of(total: &FixtureTotal) -> Self {
         let (name, scope) = (total.name.clone(), scope_name(total.scope));
         Self { name, scope, uses: total.uses, wait_seconds: total.wait, wall_seconds: total.seconds }
     }

@@ -6,21 +6,22 @@ mod build;
 mod comparison;
 mod explanation;
 mod flaky;
+mod places;
 mod rows;
 mod summary;
 
 use std::io::{self, Write};
 
-use build::BuildLine;
-pub(crate) use build::BuildList;
+pub(super) use build::{BuildLine, BuildList};
 pub(super) use comparison::ComparisonKeys;
 use explanation::ExplanationKeys;
 pub(super) use flaky::FlakyLine;
+pub(super) use places::PlacesKeys;
 use rows::Rows;
 pub(super) use rows::write_line;
 use serde::{Serialize, Serializer};
 pub(crate) use summary::RunList;
-use summary::SummaryKeys;
+pub(super) use summary::SummaryKeys;
 
 use super::words::findings;
 use crate::engine::{BuildReport, Cause, Point, Report};

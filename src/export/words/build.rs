@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::findings::first_few;
 use super::{FindingText, counted, notes, percent, remedies, span};
-use crate::engine::{BuildFinding, BuildProblem, BuildReport, Lag, Stage};
+use crate::engine::{BuildFinding, BuildProblem, BuildReport, Lag, LagCause, Part, Stage};
 use crate::model::{Build, Figures, Shard};
 
 /// A shard goes by its label, and by its file if that is missing or shared.
@@ -63,7 +63,7 @@ fn mixed_plans(report: &BuildReport) -> String {
     }
 }
 
-pub(super) fn missing_shards(build: &Build) -> Option<String> {
+pub fn missing_shards(build: &Build) -> Option<String> {
     let (count, numbers) = (build.missing.count, Vec::from_iter(build.missing.numbers.iter().map(u32::to_string)));
     let total = build.shards.iter().filter_map(|shard| shard.summary.expected_shards()).map(|range| range.count).max();
     let of_all = total.map_or(String::new(), |total| format!(" of {total}"));
@@ -131,7 +131,7 @@ pub fn findings(report: &BuildReport) -> Vec<FindingText> {
     report.findings.iter().map(in_words).collect()
 }
 
-fn skew(report: &BuildReport, Lag { stage, own, usual }: Lag) -> String {
+pub fn skew(report: &BuildReport, Lag { stage, own, usual, cause }: Lag) -> String {
     let straggler = report.build.straggler().map(|shard| shard_name(report, shard)).unwrap_or_default();
     let stage = match stage {
         Stage::Startup => "start-up",
@@ -139,10 +139,22 @@ fn skew(report: &BuildReport, Lag { stage, own, usual }: Lag) -> String {
         Stage::WrapUp => "wrap-up",
     };
     format!(
-        "The other shards finished before {straggler}, whose {stage} took {} against their mean of {}.",
+        "The other shards finished before {straggler}, whose {stage} took {} against their mean of {}.{}",
         span(own),
-        span(usual)
+        span(usual),
+        cause.map(lag_cause).unwrap_or_default()
     )
+}
+
+fn lag_cause(LagCause { part, own, usual }: LagCause) -> String {
+    let (why, spent) = match part {
+        Part::Runqueue => ("Its runner was busier", "queued for a CPU"),
+        Part::Cpu => ("It had more to compute, or a slower runner", "computed"),
+        Part::Wait => ("Its tests waited more", "waited"),
+        Part::Idle => ("Its tests were dealt less evenly", "was idle"),
+        _ => ("Its tests were longer", "ran tests"),
+    };
+    format!(" {why}: a slot {spent} for {}, against {}.", span(own), span(usual))
 }
 
 fn skew_remedy(stage: Stage) -> &'static str {

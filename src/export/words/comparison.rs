@@ -95,8 +95,10 @@ pub fn verdict(comparison: &Comparison) -> String {
         let machine = signed(wall * comparison.build.shards.len() as f64);
         let slots = counted(comparison.build.slots(), "slot");
         let net = format!("All told, tests and fixtures take {} over {slots}", signed(slot_seconds));
-        sentences
-            .push(format!("{net}: about {} of the build's wall time, and {machine} of machine time.", signed(wall)));
+        sentences.push(format!(
+            "{net}. Spread evenly, that is about {} of the build's wall time, and {machine} of machine time.",
+            signed(wall)
+        ));
     }
     if let Some((limit, is_within)) = comparison.limit.zip(comparison.is_within_limit()) {
         let (added, side) =

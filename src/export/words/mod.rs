@@ -13,7 +13,7 @@ mod remedies;
 mod verdict;
 
 use numbers::Unit;
-pub use numbers::{counted, decimal, percent, slot_time, span};
+pub use numbers::{counted, decimal, number, percent, signed_percent, slot_time, span};
 
 use crate::engine::{Analysis, Diagnosis, Report, diagnose};
 use crate::model::Run;

@@ -72,14 +72,24 @@ impl Unit {
     }
 }
 
-/// A count and its noun: `1 test`, `20,000 tests`.
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(0);
-    let mut digits = count.to_string();
+/// A count: `20,000`.
+pub fn number(count: impl TryInto<u64>) -> String {
+    let mut digits = count.try_into().unwrap_or(0).to_string();
     for at in (1..digits.len()).rev().skip(2).step_by(3) {
         digits.insert(at, ',');
     }
-    format!("{digits} {noun}{}", if count == 1 || noun.is_empty() { "" } else { "s" })
+    digits
+}
+
+/// A count and its noun: `1 test`, `20,000 tests`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let digits = number(count);
+    format!("{digits} {noun}{}", if digits == "1" || noun.is_empty() { "" } else { "s" })
+}
+
+/// A gain or a loss as a share: `+12%`.
+pub fn signed_percent(change: f64) -> String {
+    format!("{}{}", if change < 0.0 { "-" } else { "+" }, percent(change.abs()))
 }
 
 #[cfg(test)]

@@ -4,12 +4,9 @@ use rusqlite::{OptionalExtension, Row, params};
 
 use super::{DAY_OF_RUN, DAYS_OF_RUNS, DAYS_OF_SUMS, unpacked};
 use crate::format::Stored;
-use crate::format::history::{ByTest, Cost, Ending, Failure, Sums, TestNumber, pack};
+use crate::format::history::{ByTest, Cost, Ending, Failure, Sums, TestNumber, block_of, pack};
 use crate::model::{self, Run, RunId, TestIndex};
 use crate::store::{Edit, Error, RowId, View};
-
-/// Ids that differ in every run would otherwise make each upload of a day slower than the last. The newest are left out.
-const MAX_TESTS_A_DAY: usize = 1_000_000;
 
 /// A run's tests, made ready while others can still write.
 #[derive(Default)]
@@ -73,20 +70,24 @@ impl Edit<'_> {
 
     /// Adds a run to the sums of the pipeline that it has now, or with a `sign` of -1 takes it out. Returns whether it could.
     pub(in crate::store) fn add_to_sums(&self, row: RowId, sign: i32) -> Result<bool, Error> {
-        let query = "SELECT endings, costs, sums FROM run_tests JOIN runs ON runs.id = run
-                     LEFT JOIN test_days USING (suite, repo, variant, day) WHERE run = ?";
-        let read = |row: &Row| {
-            let (endings, costs) = (unpacked::<ByTest<Ending>>(row, 0), unpacked::<Vec<Cost>>(row, 1));
-            Ok(endings.zip(costs).map(|(endings, costs)| merged(unpacked(row, 2), endings, costs, sign)))
-        };
-        let Some(sums) = self.db.prepare_cached(query)?.query_one([row], read).optional()?.flatten() else {
-            return Ok(false);
-        };
+        let read = |row: &Row| Ok(unpacked::<ByTest<Ending>>(row, 0).zip(unpacked::<Vec<Cost>>(row, 1)));
+        let mut query = self.db.prepare_cached("SELECT endings, costs FROM run_tests WHERE run = ?")?;
+        let Some((endings, costs)) = query.query_one([row], read).optional()?.flatten() else { return Ok(false) };
+        let results = endings.into_entries().zip(costs).map(|((test, ending), cost)| Entry { test, ending, cost });
+
+        let key = format!("suite, repo, variant, {DAY_OF_RUN}, ?1");
+        let mut get = self.db.prepare_cached(&format!(
+            "SELECT sums FROM test_days WHERE (suite, repo, variant, day, block) = (SELECT {key} FROM runs WHERE id = ?2)"
+        ))?;
         let put = format!(
-            "INSERT INTO test_days (suite, repo, variant, day, sums) SELECT suite, repo, variant, {DAY_OF_RUN}, ? FROM runs
-             WHERE id = ? ON CONFLICT DO UPDATE SET sums = excluded.sums"
+            "INSERT INTO test_days SELECT {key}, ?3 FROM runs WHERE id = ?2 ON CONFLICT DO UPDATE SET sums = excluded.sums"
         );
-        self.execute(&put, params![pack(&sums)?, row]).map(|_| true)
+        for entries in Vec::from_iter(results).chunk_by(|one, other| block_of(one.test) == block_of(other.test)) {
+            let block = block_of(entries[0].test);
+            let known = get.query_one([block, row], |row| Ok(unpacked(row, 0))).optional()?.flatten();
+            self.execute(&put, params![block, row, pack(&merged(known, entries, sign))?])?;
+        }
+        Ok(true)
     }
 
     /// Each run that arrives removes some of what is too old, so that none of them has to wait for it all.
@@ -104,14 +105,22 @@ impl Edit<'_> {
     }
 }
 
-fn merged(day: Option<ByTest<Sums>>, endings: ByTest<Ending>, costs: Vec<Cost>, sign: i32) -> ByTest<Sums> {
-    let mut known = day.into_iter().flat_map(ByTest::into_entries).peekable();
+/// What a test did in one run.
+#[derive(Clone, Copy)]
+struct Entry {
+    test: TestNumber,
+    ending: Ending,
+    cost: Cost,
+}
+
+fn merged(known: Option<ByTest<Sums>>, entries: &[Entry], sign: i32) -> ByTest<Sums> {
+    let mut known = known.into_iter().flat_map(ByTest::into_entries).peekable();
     let mut all: Vec<(TestNumber, Sums)> = Vec::new();
-    for ((test, ending), cost) in endings.into_entries().zip(costs) {
+    for &Entry { test, ending, cost } in entries {
         all.extend(std::iter::from_fn(|| known.next_if(|&(other, _)| other < test)));
         let mut sums = known.next_if(|&(other, _)| other == test).map(|(_, sums)| sums).unwrap_or_default();
         sums.add(ending, cost, sign);
         all.push((test, sums));
     }
-    ByTest::new(all.into_iter().chain(known).filter(|(_, sums)| !sums.is_empty()).take(MAX_TESTS_A_DAY))
+    ByTest::new(all.into_iter().chain(known).filter(|(_, sums)| !sums.is_empty()))
 }

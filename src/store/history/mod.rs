@@ -1,14 +1,15 @@
 //! Each test's cost and outcomes over time, which outlast the logs.
 //!
 //! `run_tests` has what each test did in each run, for a month: that tells which tests are flaky, and lets a run that is
-//! deleted, replaced or relabelled be taken out of the sums again. `test_days` has those sums, a row for each pipeline
-//! and day, for a year. Both count back from the run that arrives, and not from the clock.
+//! deleted, replaced or relabelled be taken out of the sums again. `test_days` has those sums, a row for each pipeline,
+//! day and block of tests, for a year. Both count back from the run that arrives, and not from the clock.
 
 mod enter;
 mod names;
 mod query;
 
 pub use enter::RunTests;
+pub use query::Side;
 use rusqlite::Row;
 use serde::de::DeserializeOwned;
 

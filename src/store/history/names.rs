@@ -25,6 +25,13 @@ impl View<'_> {
         Ok(self.numbers("SELECT number FROM test_names WHERE name = ?", [name(id)])?.pop().map(i64::unsigned_abs))
     }
 
+    /// Some of the ids that hold a text, in any case of its ASCII letters. One that is just that text comes first.
+    pub fn test_ids_with(&self, text: &str, most: u32) -> Result<Vec<String>, Error> {
+        let query = "SELECT name FROM test_names WHERE instr(lower(name), lower(?1)) ORDER BY name != ?1, last_day DESC, name LIMIT ?2";
+        let mut query = self.db.prepare_cached(query)?;
+        Ok(query.query_map(params![name(text), most], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
     pub fn test_id(&self, number: TestNumber) -> Result<String, Error> {
         let mut query = self.db.prepare_cached("SELECT name FROM test_names WHERE number = ?")?;
         Ok(query.query_one([number.cast_signed()], |row| row.get(0))?)
