@@ -42,7 +42,7 @@ def test_a_store_of_format_1_keeps_every_run_label_and_page_although_its_migrati
         assert {run["run_id"]: run["labels"] for run in server.runs(limit=1000)} == {
             run_id: {"suite": "pytest", **own} for run_id, own in labels.items()
         }
-        assert all('class="tests"' in server.get(f"/runs/{run_id}") for run_id in with_pages)
+        assert all('class="verdict' in server.get(f"/runs/{run_id}") for run_id in with_pages)
         [build] = json.loads(server.get("/api/v1/builds?repo=acme/shop&build=7"))["builds"]
         assert [shard["shard"] for shard in build["shards"]] == ["0", "1", "2", "3"]
         assert len(json.loads(server.get("/api/v1/pipeline?repo=acme/shop"))["builds"]) == COPIES / 4 + 1

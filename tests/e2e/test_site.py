@@ -95,7 +95,7 @@ def test_the_same_by_keyboard(page, server):
     with page.expect_navigation():
         page.keyboard.press("Enter")
     follow(link(page, "build 77"))
-    expect(page.locator(".verdict").first).to_contain_text("The build passed.")
+    expect(page.locator("#live .verdict").first).to_contain_text("The build passed.")
 
 
 def test_a_click_opens_the_build_under_it_however_close_its_neighbours_are(page, server):
@@ -167,7 +167,7 @@ def test_a_build_says_what_went_wrong_in_it(page, server):
         expect(page.locator("tr", has_text=f"build {number}")).to_contain_text(result)
 
     page.goto(build_page(server, STOPPED))
-    expect(page.locator(".verdict").first).to_contain_text("The build failed, and is incomplete")
+    expect(page.locator("#live .verdict").first).to_contain_text("The build failed, and is incomplete")
     expect(page.locator("tr", has_text=FLAKY).first).to_contain_text("failed")
     page.goto(build_page(server, LACKS_A_SHARD))
     expect(page.locator(".shards .missing")).to_contain_text("shard 2 of 2 has no log")

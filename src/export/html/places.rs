@@ -59,11 +59,11 @@ pub fn where_the_time_is(title: &str, all: &Places, address: Address, first: Opt
     html! {
         h2 { (title) }
         p.quiet {
-            (counted(all.tests.count, "test")) " took " (span(all.seconds)) " on all workers together. "
+            (counted(all.tests.count, "test")) ", with their fixtures, took " (span(all.seconds)) " on all workers together. "
             @if !all.knows_fixtures {
                 "A fixture counts toward the test that set it up; pytest --slotscope tells them apart."
             } @else {
-                "A fixture that tests share counts toward none of them."
+                "A fixture that tests share is listed on its own."
             }
         }
         div.columns {

@@ -133,7 +133,7 @@ impl PipelinePage {
             tile(
                 "Usual wall time",
                 or_dash(usual_wall(builds), span),
-                format!("the median of the last {USUAL_BUILDS} complete builds"),
+                format!("the median of the latest complete builds, up to {USUAL_BUILDS}"),
             ),
             tile(
                 "Builds",
