@@ -21,7 +21,7 @@ pub(super) const ROWS_ON_A_PAGE: usize = 500;
 fn tables(comparison: &Comparison, most: usize) -> [Table; 4] {
     let changes = |title, changes: &[Change]| Table {
         title: some_of(title, most, changes.len()),
-        header: &["Change", "Was", "As", "What"],
+        header: &["Change", "Was", "Kind", "What"],
         rows: Vec::from_iter(changes.iter().take(most).map(|change| {
             vec![signed(change.added), or_dash(change.before, span), nature(change).into(), subject(change)]
         })),

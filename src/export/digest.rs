@@ -210,12 +210,13 @@ pub fn fixtures(report: &Report, most: usize) -> Table {
 pub fn marked_shard_name(report: &BuildReport, shard: &Shard) -> String {
     let (build, figures) = (&report.build, &shard.summary.figures);
     let marks = [
-        (build.shards.len() > 1 && build.straggler() == Some(shard)).then_some(" (the straggler)"),
-        figures.has_failed().then_some(" (failed)"),
-        figures.incomplete.map(|_| " (incomplete)"),
-        figures.attempts.is_empty().then_some(" (ran nothing)"),
+        (build.shards.len() > 1 && build.straggler() == Some(shard)).then_some("the straggler"),
+        figures.has_failed().then_some("failed"),
+        figures.incomplete.map(|_| "incomplete"),
+        figures.attempts.is_empty().then_some("ran nothing"),
     ];
-    words::build::shard_name(report, shard) + &String::from_iter(marks.into_iter().flatten())
+    let (name, marks) = (words::build::shard_name(report, shard), Vec::from_iter(marks.into_iter().flatten()));
+    if marks.is_empty() { name } else { format!("{name} ({})", marks.join(", ")) }
 }
 
 /// Each shard, and then the build as a whole.

@@ -6,7 +6,7 @@ use super::digest::{Table, or_dash, pipeline_name, some_of};
 use super::json::{FlakyLine, write_line};
 use super::markdown::{self, escape};
 use super::terminal::{self, BAD, DIM, GOOD};
-use super::text::{printable, timestamp};
+use super::text::{minute, printable};
 use super::words::{counted, percent, slot_time};
 use crate::model::{Flakiness, FlakyTest};
 
@@ -30,13 +30,13 @@ pub(super) fn table(tests: &[FlakyTest], most: usize) -> Table {
             or_dash(test.lost_seconds, slot_time),
             format!("{} of {}", test.flaky_builds, test.builds),
             percent(test.rate()),
-            timestamp(test.last_timestamp_seconds),
+            minute(test.last_timestamp_seconds),
             test.nodeid.clone(),
         ]
     };
     Table {
         title: some_of("The costliest first", most, tests.len()),
-        header: &["Lost", "Builds", "Rate", "Last", "Test"],
+        header: &["Lost", "Builds", "Rate", "Last (UTC)", "Test"],
         rows: tests.iter().take(most).map(row).collect(),
     }
 }

@@ -31,7 +31,7 @@ pub async fn in_background(
 }
 
 pub fn router(state: Arc<State>) -> Router {
-    let no_such_page = || async { Refusal::new(StatusCode::NOT_FOUND, "no such page; try / or /metrics") };
+    let no_such_page = || async { Refusal::new(StatusCode::NOT_FOUND, "no such page; the metrics are at /metrics") };
     let no_such_method = || async {
         Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "not with this method; logs are sent with POST to /api/v1/runs")
     };

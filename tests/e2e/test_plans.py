@@ -45,6 +45,21 @@ def test_shards_that_are_asked_for_some_tests_run_those_once(planned, chosen):
     assert "asked for different tests" in planned.check().stdout
 
 
+def test_a_shard_without_the_cache_plugin_is_asked_for_the_same_tests(planned):
+    planned.shard(1, 2)
+    # The other has it turned off.
+    command = [word for word in with_pytest() if word != "no:cacheprovider"]
+    command.remove("-p")
+    succeed(
+        *command,
+        "--slotscope-plan=plan.json",
+        "--slotscope-shard=2/2",
+        "--slotscope-log=logs/2.jsonl",
+        cwd=planned.folder,
+    )
+    assert planned.check().returncode == 0
+
+
 def test_a_long_test_no_longer_starts_late_with_no_other_step(witnessed):
     witnessed.sleepers("test_a.py", *[0.1] * 24, 2.4, 0)
     first = witnessed.run("-n2", "-v", "--slotscope-balance")

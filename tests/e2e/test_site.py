@@ -3,6 +3,7 @@
 import json
 import re
 import time
+import urllib.parse
 
 import logs
 import pytest
@@ -91,7 +92,7 @@ def test_the_same_by_keyboard(page, server):
     expect(page.locator("h1")).to_contain_text("shard 2/2")
 
     tab_to(page, page.get_by_role("searchbox").first)
-    page.keyboard.type(commit(77)[:7])
+    page.keyboard.type(commit(77)[:7].upper())
     with page.expect_navigation():
         page.keyboard.press("Enter")
     follow(link(page, "build 77"))
@@ -122,7 +123,15 @@ def test_a_hung_build_does_not_flatten_the_trend_and_dragging_zooms_it(page, ser
     page.mouse.up()
     expect(page).to_have_url(re.compile("since=.*until="))
     expect(page.locator("a.step")).to_have_count(1)
-    assert 150 < int(page.locator(".figures b").nth(1).inner_text()) < 250
+    builds = page.locator(".figures b").nth(1).inner_text()
+    assert 150 < int(builds) < 250
+
+    zoomed = urllib.parse.parse_qs(page.url)["until"]
+    page.get_by_label("Figure").select_option("machine")
+    page.get_by_role("button", name="Show").click()
+    expect(page.get_by_role("heading", name="Machine time of each build")).to_be_visible()
+    assert urllib.parse.parse_qs(page.url)["until"] == zoomed
+    expect(page.locator(".figures b").nth(1)).to_have_text(builds)
 
 
 def test_a_finger_shows_a_point_and_then_opens_it(phone, server):

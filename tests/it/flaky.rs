@@ -99,6 +99,6 @@ fn the_list_gives_the_rate_and_the_last_time_and_keeps_an_id_text() {
     let [text, markdown] =
         ["text", "markdown"].map(|format| slotscope(&format!("flaky --format {format} -"), &logs).out);
     assert!(text.contains("1 flaky test hit 2 of 4 builds (50%), and cost 2.00 slot-s."), "{text}");
-    assert!(text.contains(r"2 of 4   50%  2023-11-14T22:30:01Z  t.py::a[<b>|@all\u{1b}]"), "{text}");
+    assert!(text.contains(r"2 of 4   50%  2023-11-14 22:30  t.py::a[<b>|@all\u{1b}]"), "{text}");
     assert!(markdown.contains("t.py::a\\[&lt;b&gt;\\|@\u{2060}all"), "{markdown}");
 }

@@ -83,7 +83,7 @@ fn the_straggler_is_the_shard_with_the_longest_wall_time_and_the_account_sums_to
         findings[1]["text"]
             .as_str()
             .unwrap()
-            .contains("shard 2, whose start-up took 11.0 s against their mean of 1.00 s")
+            .contains("shard 2, whose start-up took 11.0 s against 1.00 s")
     );
 }
 

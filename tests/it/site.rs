@@ -167,6 +167,7 @@ fn the_search_finds_each_kind_of_thing() {
     let run_id = server.runs("")[0]["run_id"].take();
     assert_eq!([found("PYTEST"), found("mai"), found("main")], [[1, 0, 0, 0], [0, 1, 0, 0], [0, 1, 12, 0]]);
     assert_eq!(["c0ffee01", "%237", run_id.as_str().unwrap()].map(found), [[0, 0, 2, 0], [0, 0, 1, 0], [0, 0, 1, 0]]);
+    assert_eq!(["C0FFEE01", "build+7"].map(found), [[0, 0, 2, 0], [0, 0, 1, 0]]);
     assert_eq!(["T001.py", "%25", "test_1"].map(found), [[0, 0, 0, 10], [0; 4], [0, 0, 0, 11]]);
 }
 

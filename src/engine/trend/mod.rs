@@ -32,8 +32,10 @@ fn latest_walls(builds: &[BuildPoint]) -> Vec<f64> {
 pub struct Direction {
     /// As a share of what it was.
     pub change: f64,
-    /// Whether that is small, or could be chance.
+    /// Whether that is too small to matter.
     pub is_steady: bool,
+    /// Whether it is more than chance.
+    pub is_beyond_noise: bool,
 }
 
 impl Direction {
@@ -46,8 +48,12 @@ impl Direction {
             Some((level, std::f64::consts::FRAC_PI_2 * stray / (logs.len() as f64).sqrt()))
         };
         let ((before, one), (after, other)) = (level_and_error(earlier)?, level_and_error(later)?);
-        let is_steady = (after - before).abs() < NOTABLE_SHARE.max(BEYOND_CHANCE * one.hypot(other));
-        Some(Self { change: (after - before).exp_m1(), is_steady })
+        let size = (after - before).abs();
+        Some(Self {
+            change: (after - before).exp_m1(),
+            is_steady: size < NOTABLE_SHARE,
+            is_beyond_noise: size >= BEYOND_CHANCE * one.hypot(other),
+        })
     }
 }
 

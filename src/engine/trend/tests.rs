@@ -164,7 +164,9 @@ fn time_that_only_moves_into_the_run_queue_is_no_step_and_a_busier_runner_is_one
 fn a_direction_needs_more_than_chance() {
     let direction = |series, factor| {
         let builds = recorded(series);
-        Direction::between(&builds[..150], &planted(&builds, 150, factor)).unwrap().is_steady
+        let found = Direction::between(&builds[..100], &planted(&builds, 100, factor)).unwrap();
+        (found.is_steady, found.is_beyond_noise)
     };
-    assert_eq!([direction(WAITING, 1.0), direction(WAITING, 1.3)], [true, false]);
+    assert!(!direction(WAITING, 1.0).1 && !direction(COMPUTING, 1.0).1);
+    assert_eq!([direction(WAITING, 1.5), direction(COMPUTING, 1.3)], [(false, true), (false, false)]);
 }

@@ -34,7 +34,7 @@ pub fn figures_and_account(report: &BuildReport, address: Address) -> Markup {
     for (text, finding) in findings.iter_mut().zip(&report.findings) {
         if matches!(finding.problem, BuildProblem::ShardSkew(_)) {
             // Why they did is under the verdict.
-            text.text = "The other shards finished before the straggler.".into();
+            text.text = "The build waited for the straggler.".into();
         }
     }
     html! {

@@ -2,7 +2,7 @@
 
 use maud::{Markup, PreEscaped, html};
 
-use super::page::{legend, linked, page, table, tiles};
+use super::page::{legend, linked, linked_table, page, table, tiles};
 use super::places::{self, where_the_time_is};
 use super::{build, chart};
 use crate::engine::{Account, BuildReport, Places, Report};
@@ -29,7 +29,9 @@ pub fn reports(reports: &[Report], builds: &[BuildReport]) -> String {
             }
         }
     };
-    page(reports.first().map_or("", |report| report.run.labels.suite()), &content, SCRIPTS, None)
+    let of_build = builds.first().map(|first| digest::build_heading(&first.build));
+    let title = of_build.or_else(|| summaries().next().map(|run| digest::heading(&run.labels)));
+    page(&title.unwrap_or_default(), &content, SCRIPTS, None)
 }
 
 fn anchor(run: &Summary) -> String {
@@ -150,6 +152,10 @@ fn tests(report: &Report, runs_on_page: usize, test_page: Option<String>) -> Mar
 /// All that is below a run's heading.
 pub fn run(report: &Report, runs_on_page: usize, test_page: Option<String>) -> Markup {
     let (explanation, figures) = (Explanation::of(report), report.figures());
+    let history_of = |row: usize| {
+        let id = report.run.tests.id(report.analysis.flaky().nth(row)?.test);
+        Some(test_page.clone()? + &String::from_iter(url::form_urlencoded::byte_serialize(id.as_bytes())))
+    };
     html! {
         p.verdict.good[report.diagnosis.verdict.is_good()] { (printable(&explanation.verdict.text)) }
         @for suggestion in report.advice.suggestions() { p.advice { code { (advice::options(suggestion)) } " " (advice::effect(suggestion)) } }
@@ -157,13 +163,13 @@ pub fn run(report: &Report, runs_on_page: usize, test_page: Option<String>) -> M
         (account_and_findings(report.diagnosis.account.as_ref(), digest::FINDINGS, &explanation.findings))
         @if report.analysis.timeline.duration() >= 1000 { (timeline()) }
         @if !report.run.attempts.is_empty() {
-            (tests(report, runs_on_page, test_page))
+            (tests(report, runs_on_page, test_page.clone()))
             @if figures.test_durations.is_some() {
                 (where_the_time_is(places::TITLE, &Places::of(&[&report.run], places::MOST), &|name| Some(search_for(name, report)), None))
             }
         }
         (table(&digest::offenders(&report.run, &report.analysis.over_ceiling, 50)))
-        (table(&digest::flaky_tests(report, 50)))
+        (linked_table(&digest::flaky_tests(report, 50), history_of))
         (table(&digest::windows(report, 10)))
         div.notes { @for note in [&advice::basis(&report.advice)].into_iter().chain(&explanation.notes) { p.quiet { (note) } } }
     }

@@ -30,8 +30,9 @@ pub struct BuildPage {
     /// The usual wall time of that branch's builds before it.
     pub usual_wall: Option<f64>,
     pub changes: Changes,
-    /// The build before it on its own branch.
+    /// The builds before and after it on its own branch.
     pub previous: Option<RunId>,
+    pub next: Option<RunId>,
     /// A missing shard may yet arrive.
     pub may_grow: bool,
 }
@@ -53,6 +54,7 @@ impl BuildPage {
             @if let Some(branch) = branch { a href=(here.within("builds", &build.pipeline, &[("branch", branch)])) { "Builds of this branch" } }
             @if let Some(commit) = commit { a href=(here.to("builds", &[("commit", commit)])) { "Builds of this commit" } }
             @if let Some(previous) = self.previous { a href=(here.build(previous)) { "Previous build" } }
+            @if let Some(next) = self.next { a href=(here.build(next)) { "Next build" } }
             @if let Some(url) = labels.link() { a href=(url) { "CI job" } }
         } }
     }
@@ -67,7 +69,7 @@ impl BuildPage {
             cells
         };
         html! { @if !self.failures.is_empty() {
-            h2 { (some_of("Tests that failed", ROWS, self.failures.len())) }
+            h2 { (some_of("Tests that failed at least once", ROWS, self.failures.len())) }
             (rows(&["Test", "Ending", "In"], self.failures.iter().take(ROWS).map(cells)))
         } }
     }

@@ -32,6 +32,8 @@ pub enum Mark {
     Dot,
     Cross,
     Ring,
+    /// A cross in a ring.
+    Stopped,
 }
 
 #[derive(Serialize)]

@@ -83,7 +83,9 @@ impl Address {
 
     pub(super) fn date_fields(&self) -> Markup {
         html! { @for (name, label) in [("since", "From"), ("until", "Before")] {
-            label { (label) input type="date" name=(name) value=[self.get(name).and_then(|time| time.get(..10))]; }
+            // A date field would drop the time of day, which a zoomed range has.
+            @let is_a_date = self.get(name).is_none_or(|time| time.len() == 10 && time.contains('-'));
+            label { (label) input type=(if is_a_date { "date" } else { "text" }) name=(name) value=[self.get(name)]; }
         } }
     }
 

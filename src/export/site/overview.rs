@@ -56,6 +56,9 @@ fn direction(direction: Option<Direction>) -> Markup {
     match direction {
         None => html! { "–" },
         Some(Direction { is_steady: true, .. }) => html! { "steady" },
+        Some(Direction { change, is_beyond_noise: false, .. }) => {
+            html! { (signed_percent(change)) " " span.quiet { "or just noise" } }
+        }
         Some(Direction { change, .. }) => {
             html! { b.slower[change > 0.0] { (if change > 0.0 { "↑ " } else { "↓ " }) (signed_percent(change)) } }
         }
@@ -90,7 +93,7 @@ impl Overview {
         html! { @if !self.glances.is_empty() {
             (rows(&header, self.glances.iter().map(cells)))
             p.quiet {
-                "The usual wall time is the median of the branch's last " (USUAL_BUILDS) " complete builds, and its direction is against a week before. "
+                "The usual wall time is the median of the branch's last " (USUAL_BUILDS) " complete builds, and its direction is against a week before, or against its first builds. "
                 "The other figures are of all branches, in the week up to the last build. "
                 "A build is flaky if a test or a shard failed, and passed when it was run again."
             }
@@ -156,6 +159,7 @@ struct GlanceKeys<'a> {
     usual_wall_seconds: Option<f64>,
     change: Option<f64>,
     steady: Option<bool>,
+    beyond_noise: Option<bool>,
     builds: u32,
     flaky_share: Option<f64>,
     machine_seconds: Option<f64>,
@@ -170,6 +174,7 @@ impl<'a> GlanceKeys<'a> {
             usual_wall_seconds: usual_wall(builds),
             change: direction.map(|direction| direction.change),
             steady: direction.map(|direction| direction.is_steady),
+            beyond_noise: direction.map(|direction| direction.is_beyond_noise),
             builds: week.builds,
             flaky_share: week.flaky_share,
             machine_seconds: week.machine_time,

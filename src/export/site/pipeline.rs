@@ -151,7 +151,7 @@ impl PipelinePage {
                 (true, false) => (Mark::Dot, ""),
                 (true, true) => (Mark::Cross, "\nfailed"),
                 (false, false) => (Mark::Ring, "\nincomplete"),
-                (false, true) => (Mark::Ring, "\nfailed, incomplete"),
+                (false, true) => (Mark::Stopped, "\nfailed, incomplete"),
             };
             let (value, text) = (self.figure.of(build).map(|value| value as f32), name(build) + state);
             Point(build.finished_at as i64, value, mark, text.trim_start().into(), build.run_id.to_string())
@@ -202,7 +202,7 @@ impl PipelinePage {
                 |place: usize| linked(&name_or_time(&self.builds[place]), Some(here.build(self.builds[place].run_id)));
             let began = html! {
                 (link(step.build))
-                @if step.earliest < step.latest { div.quiet { "or anywhere from " (link(step.earliest)) " to " (link(step.latest)) } }
+                @if step.earliest < step.latest { div.quiet { "It may be any build from " (link(step.earliest)) " to " (link(step.latest)) } }
                 @if step.is_unqueued { div.quiet { "These times leave out queueing for a CPU, which varied by more." } }
                 @if step.is_queueing { div.quiet { "This is mostly queueing for a CPU: the runners' load changed, or the number of workers." } }
             };
@@ -218,6 +218,7 @@ impl PipelinePage {
             h2 { "Lasting steps in wall time" }
             @if !self.steps.is_empty() {
                 (rows(&["Began at", "When", "Change", "Was", "Became", "Why"], self.steps.iter().rev().map(cells)))
+                p.quiet { "The times are means over up to 100 builds on each side." }
             } @else if self.branch == ALL_BRANCHES {
                 p { "Steps are looked for in one branch at a time." }
             } @else {

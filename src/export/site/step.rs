@@ -94,9 +94,11 @@ impl Page for StepPage {
             h1 { "What changed on " (minute(self.latest.finished_at())) }
             p.quiet { "In " (here.pipeline_link(&self.latest.pipeline)) }
             @if let [Some(before), Some(after)] = self.medians(|build| build.wall) {
-                p.verdict.good[after <= before] { "Wall time went from " (span(before)) " to " (span(after)) "." }
+                p.verdict.good[after <= before] { "In the builds on each side, wall time went from " (span(before)) " to " (span(after)) "." }
             }
-            @if self.earliest.run_id() == self.latest.run_id() {
+            @if self.before.is_empty() {
+                p.advice { "No complete build of its branch came before " (link(&self.earliest)) "." }
+            } @else if self.earliest.run_id() == self.latest.run_id() {
                 p.advice { "It began with " (link(&self.latest)) "." }
             } @else {
                 p.advice { "It began between " (link(&self.earliest)) " and " (link(&self.latest)) "." }

@@ -25,7 +25,7 @@ class Trend {
 
   /** The running median, in one line for each stretch between two steps. */
   medians() {
-    const counted = this.points.filter((point) => point.value !== null && (this.data.is_daily || point.mark !== "ring"));
+    const counted = this.points.filter((point) => point.value !== null && (this.data.is_daily || point.mark === "dot" || point.mark === "cross"));
     if (this.data.is_daily) return [counted];
     const bounds = [-Infinity, ...this.data.steps.map((step) => step.time), Infinity];
     const [reach, stride] = [Math.max(10, Math.floor(counted.length / 200)), Math.ceil(counted.length / 400)];
@@ -183,13 +183,12 @@ class Trend {
       if (value > this.top) {
         for (const [dx, dy] of [[-4, 3], [4, 3], [0, -5]]) pen.lineTo(x + dx, y + dy);
         pen.globalAlpha = 1;
-      } else if (mark === "cross") {
-        for (const slope of [1, -1]) {
+      } else {
+        if (mark !== "cross") pen.arc(x, y, mark === "dot" ? radius : size, 0, 2 * Math.PI);
+        for (const slope of mark === "cross" || mark === "stopped" ? [1, -1] : []) {
           pen.moveTo(x - size, y - slope * size);
           pen.lineTo(x + size, y + slope * size);
         }
-      } else {
-        pen.arc(x, y, mark === "ring" ? size : radius, 0, 2 * Math.PI);
       }
       mark === "dot" || value > this.top ? pen.fill() : pen.stroke();
     }

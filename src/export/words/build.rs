@@ -138,8 +138,9 @@ pub fn skew(report: &BuildReport, Lag { stage, own, usual, cause }: Lag) -> Stri
         Stage::Tests => "tests",
         Stage::WrapUp => "wrap-up",
     };
+    let (others, their) = if report.build.shards.len() == 2 { ("shard", "") } else { ("shards", "their mean of ") };
     format!(
-        "The other shards finished before {straggler}, whose {stage} took {} against their mean of {}.{}",
+        "The other {others} finished before {straggler}, whose {stage} took {} against {their}{}.{}",
         span(own),
         span(usual),
         cause.map(lag_cause).unwrap_or_default()

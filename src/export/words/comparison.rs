@@ -132,8 +132,8 @@ pub fn notes(comparison: &Comparison) -> Vec<String> {
         let time = if comparison.basis == Basis::WallTime { "time" } else { "CPU time" };
         let runner = if factor > 1.0 { "slower or busier" } else { "faster or quieter" };
         format!(
-            "The runner was {runner}: tests in general took {factor:.1} times their usual {time}. \
-             That is allowed for, and not counted as a change, although code that every test uses could cause it too."
+            "Tests in general took {factor:.1} times their usual {time}. That is put down to a {runner} runner, \
+             and not counted as a change, although coverage or code that every test uses could cause it too."
         )
     });
     let excused = (comparison.excused > 0).then(|| {
@@ -143,12 +143,13 @@ pub fn notes(comparison: &Comparison) -> Vec<String> {
              such as a lazy import or a garbage collection."
         )
     });
+    let of_a_shard = if comparison.build.shards.len() > 1 { " in a typical shard" } else { "" };
     let steady = stages(comparison)
         .filter(|(_, stage)| !stage.is_changed)
-        .map(|(name, stage)| format!("{name} took {}, against {}.", span(stage.after), span(stage.before)));
+        .map(|(name, stage)| format!("{name} took {}{of_a_shard}, against {}.", span(stage.after), span(stage.before)));
     let steady = Some(Vec::from_iter(steady).join(" "))
         .filter(|text| !text.is_empty())
-        .map(|text| text + " Runners differ by that much.");
+        .map(|text| text + " That is within what a runner can cause.");
     [Some(basis), machine, excused, steady].into_iter().flatten().collect()
 }
 

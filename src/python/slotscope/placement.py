@@ -60,7 +60,9 @@ def selection(config: pytest.Config) -> int:
     # Shards may have their checkouts in different places, and with no argument pytest takes its folder's path.
     root = os.path.join(config.rootpath, "")
     paths = sorted(os.path.join(argument, "").removeprefix(root) for argument in map(str, config.args))
-    options = [config.getoption(name, None) for name in ("keyword", "markexpr", "deselect", "ignore", "lf")]
+    options = [config.getoption(name, None) for name in ("keyword", "markexpr", "deselect", "ignore")]
+    # Without the cache plugin there is no such option.
+    options.append(config.getoption("lf", False))
     return zlib.crc32(ascii([paths, options]).encode())
 
 

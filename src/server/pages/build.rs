@@ -38,7 +38,11 @@ pub fn build(state: &State, here: &Address) -> Result<BuildPage, Refusal> {
         Ok::<_, Refusal>(points)
     };
     let earlier = earlier_on(&base, 3 * USUAL_BUILDS)?;
-    let previous = earlier_on(build.labels().standard(LabelName::Branch).unwrap_or_default(), 1)?.pop();
+    let branch = build.labels().standard(LabelName::Branch).unwrap_or_default();
+    let previous = earlier_on(branch, 1)?.pop();
+    let later = pipeline.clone().with(Column::Branch, branch).during(build.finished_at()..f64::MAX);
+    let next =
+        state.read(|view| view.first_points(&later, 2))?.into_iter().find(|point| point.run_id != build.run_id());
 
     let (baseline, shards) =
         (complete_builds(state, earlier.iter().rev(), BASELINE_BUILDS)?, shards_of(state, &build)?);
@@ -54,6 +58,7 @@ pub fn build(state: &State, here: &Address) -> Result<BuildPage, Refusal> {
         usual_wall: usual_wall(&earlier),
         changes: changes.unwrap_or_else(logs::logs_are_gone),
         previous: previous.map(|point| point.run_id),
+        next: next.map(|point| point.run_id),
         may_grow: build.missing.count > 0 && now() - build.finished_at() < seconds(DAY),
         report: match &shards {
             Some(shards) => BuildReport::of(build, &Vec::from_iter(Vec::from_iter(shards.iter().map(member)).iter())),

@@ -89,12 +89,16 @@ pub fn search(state: &State, here: &Address) -> Result<SearchPage, Refusal> {
 /// Those with such a run, label, commit or branch, the closest kind of match first.
 fn builds_named(view: &View, text: &str) -> Result<Vec<Build>, Error> {
     let mut builds = Vec::from_iter(text.parse().ok().map(|run_id| view.build_with(run_id)).transpose()?.flatten());
-    let commit = (text.len() >= SHORTEST_COMMIT).then_some((Column::Commit, text));
-    for (column, value) in [Some((Column::Build, text.trim_start_matches('#'))), commit, Some((Column::Branch, text))]
-        .into_iter()
-        .flatten()
-    {
-        if !value.is_empty() {
+    // Pages show a build as "build 12", and CI services as "#12".
+    let (name, commit) = (text.trim_start_matches("build ").trim_start_matches('#'), text.to_lowercase());
+    for (column, value) in [
+        (Column::Build, text),
+        (Column::Build, name),
+        (Column::Commit, text),
+        (Column::Commit, &commit),
+        (Column::Branch, text),
+    ] {
+        if value.len() >= if column == Column::Commit { SHORTEST_COMMIT } else { 1 } {
             builds.extend(view.recent_builds(&Filter::default().with(column, value), None, 20)?.items);
         }
     }

@@ -9,7 +9,7 @@ mod test;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::Uri;
+use axum::http::{StatusCode, Uri};
 use axum::routing::{MethodRouter, get};
 
 use super::query::Pairs;
@@ -63,5 +63,7 @@ fn as_json<P: Page + 'static>(gather: Gather<P>) -> MethodRouter<Arc<State>> {
 
 /// The id that a path ends in.
 fn run_id(here: &Address) -> Result<RunId, Refusal> {
-    here.path.rsplit('/').next().and_then(|id| id.parse().ok()).ok_or_else(Refusal::no_such_run)
+    let no_id =
+        || Refusal::new(StatusCode::NOT_FOUND, "this address must end in a run's id; search for a build's name");
+    here.path.rsplit('/').next().and_then(|id| id.parse().ok()).ok_or_else(no_id)
 }
