@@ -79,12 +79,7 @@ fn the_straggler_is_the_shard_with_the_longest_wall_time_and_the_account_sums_to
     let findings = build(&logs, "findings")[0].take();
     let kinds = findings.as_array().unwrap().iter().map(|finding| finding["kind"].clone());
     assert_eq!(Value::from_iter(kinds), json!(["startup", "shard_skew", "wrap_up"]));
-    assert!(
-        findings[1]["text"]
-            .as_str()
-            .unwrap()
-            .contains("shard 2, whose start-up took 11.0 s against 1.00 s")
-    );
+    assert!(findings[1]["text"].as_str().unwrap().contains("shard 2, whose start-up took 11.0 s against 1.00 s"));
 }
 
 #[test]
