@@ -154,7 +154,8 @@ mirror! {
 pub struct Recorded {
     /// Read before the set-up, or after the tear-down. A call has them if its own set-up got no report.
     pub counters: Option<Counters>,
-    pub traits: Option<Traits>,
+    /// [`Traits`].
+    pub traits: Option<Box<serde_json::value::RawValue>>,
     /// The shared fixtures that were set up or torn down in this phase.
     pub shared: Vec<FixtureReadings>,
     /// The function fixtures, each as an array of its name and what it used.
@@ -199,7 +200,7 @@ impl FixtureReadings {
 
 /// Nanoseconds, in the order that the conversions spell out. Any may be null.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Counters([Option<Nanos>; 10]);
+pub struct Counters(pub [Option<Nanos>; 10]);
 
 impl Stored for Counters {
     type Model = model::Counters;

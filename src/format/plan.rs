@@ -67,6 +67,7 @@ pub fn digest(text: &str) -> String {
     Sha256::digest(text)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Reads the file that `slotscope plan` wrote.
 pub fn read(source: impl Read) -> anyhow::Result<Plan> {
     #[derive(Deserialize)]
     struct Version {

@@ -8,13 +8,17 @@ use crate::model::Nanos;
 #[derive(Default)]
 pub struct Announced {
     starts: HashMap<Vec<u8>, Nanos>,
+    /// The memory of ids that have been taken, to be used again.
+    spare: Vec<Vec<u8>>,
     /// The length of those ids together.
     pub bytes: usize,
 }
 
 impl Announced {
     pub fn add(&mut self, nodeid: &[u8], at: Nanos) -> Result<(), Error> {
-        if self.starts.insert(nodeid.into(), at).is_none() {
+        let mut copy = self.spare.pop().unwrap_or_default();
+        nodeid.clone_into(&mut copy);
+        if self.starts.insert(copy, at).is_none() {
             self.bytes += nodeid.len();
         }
         Limit::TEST_ID.check(nodeid.len())?;
@@ -34,6 +38,7 @@ impl Announced {
         let (nodeid, at) =
             self.starts.remove_entry(nodeid).or_else(|| self.take_nearest(start.filter(|_| is_new_test)?))?;
         self.bytes -= nodeid.len();
+        self.spare.push(nodeid);
         Some(at)
     }
 

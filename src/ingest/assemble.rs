@@ -9,12 +9,13 @@ use super::announced::Announced;
 use super::clock::{Clock, Span, WorkerClock};
 use super::event::{TestReport, Times};
 use super::members::text;
+use super::recorded::Recorded;
 use super::{Error, Limit};
 use crate::format::Stored;
-use crate::format::log::{AttemptRecord, FixtureReadings, Pause, Recorded};
+use crate::format::log::{self, AttemptRecord, FixtureReadings, Pause};
 use crate::model::{
     Attempt, AttemptIndex, Counters, FunctionFixtureCost, Nanos, Outcome, Phase, Run, TestIndex, Tests, Timestamp,
-    Usage, Worker, WorkerIndex, count,
+    TraitsIndex, Usage, Worker, WorkerIndex, count,
 };
 
 /// An attempt that has not ended yet.
@@ -54,6 +55,8 @@ pub struct Assembler {
     announced: Announced,
     /// The counters at the start of each open attempt.
     readings: HashMap<AttemptIndex, Counters>,
+    /// The traits that each JSON text has stood for.
+    traits: HashMap<Vec<u8>, TraitsIndex>,
     /// How much memory the attempts' usage takes.
     usage_bytes: usize,
 }
@@ -95,6 +98,11 @@ impl Assembler {
         Ok(test)
     }
 
+    /// Gets ready for these tests' first reports.
+    pub fn expect<'a>(&self, nodeids: impl Iterator<Item = &'a [u8]>) {
+        self.tests.expect(nodeids);
+    }
+
     pub fn announce(&mut self, nodeid: &[u8], at: Nanos) -> Result<(), Error> {
         self.clock.observe(&WorkerClock::default(), Some(at)).map_or(Ok(()), |at| self.announced.add(nodeid, at))
     }
@@ -104,7 +112,7 @@ impl Assembler {
     }
 
     #[inline]
-    pub fn report(&mut self, report: &mut TestReport) -> Result<(), Error> {
+    pub fn report(&mut self, report: &mut TestReport, mut recorded: Option<&mut Recorded>) -> Result<(), Error> {
         let worker = self.worker(report.worker.as_deref().unwrap_or_default())?;
         let known_tests = self.tests.len();
         let test = self.turn_to(worker, report)?;
@@ -120,7 +128,9 @@ impl Assembler {
                     self.announced.take(&report.nodeid, report.times.start, usize::from(test) >= known_tests);
                 self.open(worker, test, report, if report.phase.is_some() { report.times.start } else { announced })?;
             }
-            Some(open) if report.phase == Some(Phase::Call) && self.was_retried(open) => self.retry(open, report)?,
+            Some(open) if report.phase == Some(Phase::Call) && self.was_retried(open) => {
+                self.retry(open, report, recorded.as_deref_mut().unwrap_or(&mut Recorded::default()))?
+            }
             Some(_) => {}
         }
         let lane = &mut self.lanes[worker];
@@ -143,8 +153,8 @@ impl Assembler {
             lane.worker.crashed |= report.worker_died;
             lane.current = None;
         }
-        if let Some(recorded) = report.recorded.take() {
-            self.record(index, report.phase, *recorded);
+        if let Some(recorded) = recorded {
+            self.record(index, report.phase, recorded);
         }
         Ok(())
     }
@@ -201,20 +211,25 @@ impl Assembler {
     /// Begins the last try of a test under pytest-retry, which reports one set-up, the first call as `retried`, the last
     /// call, and one tear-down. Like pytest's summary, this counts one rerun however many tries lay between.
     #[cold]
-    fn retry(&mut self, first: Open, last_call: &mut TestReport) -> Result<(), Error> {
+    fn retry(&mut self, first: Open, last_call: &mut TestReport, recorded: &mut Recorded) -> Result<(), Error> {
         let worker = self.attempts[first.index].worker;
-        let last_setup = last_call.recorded.as_ref().and_then(|recorded| recorded.counters.into_model());
+        let last_setup = recorded.counters.take();
         let lane = &mut self.lanes[worker];
         let until = self.clock.observe(&lane.clock, last_setup.map(|counters| counters.wall));
         self.clock.close(&mut lane.clock, &first.span, first.index, &mut self.attempts[first.index], until);
         let last = self.attempts.next_key();
         self.open(worker, first.test, last_call, None)?;
-        if let Some((boundary, recorded)) = last_setup.zip(last_call.recorded.as_mut()) {
-            let shared =
-                recorded.shared.extract_if(.., |readings| readings.before.into_model().wall < boundary.wall).collect();
-            let ending = Recorded { counters: recorded.counters.take(), shared, ..Recorded::default() };
-            self.record(first.index, Some(Phase::Teardown), ending);
+        if let Some(boundary) = last_setup {
+            let rare = recorded.rare.as_mut().map(|rare| {
+                let earlier = rare.shared.extract_if(.., |readings| readings.before.into_model().wall < boundary.wall);
+                log::Recorded { shared: earlier.collect(), ..log::Recorded::default() }.into()
+            });
             self.readings.insert(last, boundary);
+            self.record(
+                first.index,
+                Some(Phase::Teardown),
+                &mut Recorded { counters: Some(boundary), traits: None, rare },
+            );
         } else {
             // Only the report's duration is the last call's; its start and stop are still the first's.
             last_call.times = Times { start: None, stop: None, ..last_call.times };
@@ -262,11 +277,30 @@ impl Assembler {
         }
     }
 
-    fn record(&mut self, index: AttemptIndex, phase: Option<Phase>, recorded: Recorded) {
-        let attempt = &mut self.attempts[index];
-        if let Some(traits) = recorded.traits {
-            self.tests.set_traits(attempt.test, traits.into_model());
+    #[inline]
+    fn record(&mut self, index: AttemptIndex, phase: Option<Phase>, recorded: &mut Recorded) {
+        if let Some(json) = &recorded.traits {
+            self.record_traits(self.attempts[index].test, json);
         }
+        if let Some(rare) = recorded.rare.take() {
+            self.record_fixtures(index, *rare);
+        }
+        if let Some(now) = recorded.counters {
+            self.record_counters(index, phase, now);
+        }
+    }
+
+    fn record_traits(&mut self, test: TestIndex, json: &[u8]) {
+        if let Some(&known) = self.traits.get(json) {
+            self.tests.share_traits(test, known);
+        } else if let Ok(traits) = serde_json::from_slice::<log::Traits>(json) {
+            self.usage_bytes += 2 * json.len();
+            self.traits.insert(json.into(), self.tests.set_traits(test, traits.into_model()));
+        }
+    }
+
+    fn record_fixtures(&mut self, index: AttemptIndex, recorded: log::Recorded) {
+        let attempt = &mut self.attempts[index];
         if !recorded.shared.is_empty() {
             self.usage_bytes += size_of_val(&*recorded.shared);
             attempt.usage.get_or_insert_default().fixtures.extend(FixtureReadings::into_costs(recorded.shared));
@@ -280,7 +314,10 @@ impl Assembler {
         if recorded.disturbed {
             attempt.usage.get_or_insert_default().is_disturbed = true;
         }
-        let Some(now) = recorded.counters.into_model() else { return };
+    }
+
+    fn record_counters(&mut self, index: AttemptIndex, phase: Option<Phase>, now: Counters) {
+        let attempt = &mut self.attempts[index];
         let last_end = &mut self.lanes[attempt.worker].reading;
         if phase == Some(Phase::Setup) {
             self.readings.insert(index, now);

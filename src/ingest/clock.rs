@@ -178,6 +178,10 @@ impl WorkerClock {
             Some(duration) if duration < 0 => 0,
             Some(duration) => elapsed - duration,
         };
+        // Nearly always, the clocks agree and always have.
+        if self.shift == 0 && jump.abs() <= TICK && shift_at_start == 0 {
+            return false;
+        }
         let shift = (self.shift + jump).clamp(-WEEK, WEEK);
         let returns_to = |before: Nanos| (shift - before).abs() < (self.shift - before).abs() / 10;
         let stood_still = elapsed == 0 && jump < -TICK;

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use super::facts::Facts;
 use super::members::{Key, Members, string, text, without_non_finite};
 use super::number::{digits, time};
+use super::recorded::Recorded;
 use super::skim::Skimmer;
-use crate::format::log::{AttemptRecord, Recorded};
+use crate::format::log::AttemptRecord;
 use crate::model::{Nanos, Outcome, Phase};
 
 /// The content of a JSON string, borrowed from its line where it can be.
@@ -20,6 +21,8 @@ pub enum Event<'a> {
     SessionFinish(i32, u64),
     /// The recorder saw an attempt begin.
     TestStart(Text<'a>, Nanos),
+    /// What the recorder added to the report that follows. Kept apart, it costs a plain log nothing.
+    Recorded(Recorded<'a>),
     Report(TestReport<'a>),
     /// A subtest failed; the report is its parent's.
     FailedSubtest(TestReport<'a>),
@@ -48,7 +51,6 @@ pub struct TestReport<'a> {
     pub times: Times,
     /// The test's place in the collection, under xdist.
     pub place: Option<u32>,
-    pub recorded: Option<Box<Recorded>>,
 }
 
 /// A report's times as the log has them.
@@ -63,6 +65,8 @@ pub struct Times {
 pub struct Batch<'a> {
     pub text: &'a [u8],
     pub events: Vec<Event<'a>>,
+    /// The ids of the tests that are set up in it, as far as that costs nothing to tell.
+    pub new_tests: Vec<&'a [u8]>,
     pub lines: u64,
     /// Whether any line was a record, even one that is ignored.
     pub has_records: bool,
@@ -71,8 +75,8 @@ pub struct Batch<'a> {
 impl<'a> Batch<'a> {
     /// Parses whole lines. The last needs no newline.
     pub fn parse(text: &'a [u8]) -> Self {
-        let events = Vec::with_capacity((text.len() / 400).min(4096));
-        let mut batch = Self { text, events, lines: 0, has_records: false };
+        let events = Vec::with_capacity((text.len() / 200).min(4096));
+        let mut batch = Self { text, events, new_tests: Vec::new(), lines: 0, has_records: false };
         let (mut rest, mut skimmer) = (text, Skimmer::default());
         while !rest.is_empty() {
             batch.lines += 1;
@@ -127,7 +131,7 @@ impl<'a> Batch<'a> {
             members[Key::SubtestKind]
         } {
             b"" => return Some(()),
-            b"\"TestReport\"" => Some(Event::Report(report(members, keep)?)),
+            b"\"TestReport\"" => return self.add_report(members, keep),
             b"\"SubTestReport\"" if failed => Some(Event::FailedSubtest(report(members, keep)?)),
             b"\"CollectReport\"" if failed => Some(Event::CollectionError),
             b"\"SessionStart\"" => return self.add_session_start(members),
@@ -144,6 +148,20 @@ impl<'a> Batch<'a> {
         };
         self.has_records = true;
         self.events.extend(event);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn add_report<'b>(&mut self, members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) -> Option<()> {
+        let report = report(members, &keep)?;
+        if let (Some(Phase::Setup), &Cow::Borrowed(nodeid)) = (report.phase, &report.nodeid) {
+            self.new_tests.push(nodeid);
+        }
+        if let Some(recorded) = Recorded::parse(members[Key::Slotscope], keep) {
+            self.events.push(Event::Recorded(recorded));
+        }
+        self.events.push(Event::Report(report));
+        self.has_records = true;
         Some(())
     }
 
@@ -187,18 +205,13 @@ fn report<'a, 'b>(members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) ->
     let worker_died = phase.is_none() && own_worker.is_none() && !members[Key::Node].is_empty();
     Some(TestReport {
         nodeid: keep(string(members[Key::Nodeid])?),
-        worker: own_worker.map(&keep).or_else(|| worker_of_node(members[Key::Node])),
+        worker: if own_worker.is_some() { own_worker.map(&keep) } else { worker_of_node(members[Key::Node]) },
         phase,
         worker_died,
         rescheduled: phase.is_none() && members[Key::Outcome] == b"\"rerun\"",
         outcome,
         times: Times::parse([members[Key::Start], members[Key::Stop], members[Key::Duration]]),
         place: digits(members[Key::ItemIndex]),
-        recorded: if members[Key::Slotscope].is_empty() {
-            None
-        } else {
-            serde_json::from_slice(members[Key::Slotscope]).ok()
-        },
     })
 }
 

@@ -3,17 +3,19 @@
 use sha2::{Digest, Sha256};
 
 use super::event::{TestReport, Times};
+use super::recorded::Recorded;
 use crate::model::{Fingerprint, Labels, Nanos, Phase, Run, RunId, Summary, Timing};
 
 /// The id of a run that has this report, unless its clock stood still, so that another run could have the same one.
-pub fn from_report(report: &TestReport) -> Option<RunId> {
+pub fn from_report(report: &TestReport, recorded: Option<&Recorded>) -> Option<RunId> {
     let moved = |times: &Times| times.start != times.stop || times.duration.is_some_and(|duration| duration != 0);
     // With pytest's own times, a recording and a reportlog of one run get one id.
-    let of_pytest = report.recorded.as_ref().and_then(|recorded| recorded.first.as_ref());
+    let rare = recorded.and_then(|recorded| recorded.rare.as_deref());
+    let of_pytest = rare.and_then(|rare| rare.first.as_ref());
     let of_pytest = of_pytest.map(|times| Times::parse(times.each_ref().map(String::as_bytes)));
     let times = of_pytest.into_iter().chain([report.times]).find(moved)?;
     let [start, duration] = [times.start, times.duration].map(|time| time.unwrap_or(0).to_le_bytes());
-    let renamed = report.recorded.as_ref().and_then(|recorded| recorded.first_nodeid.as_deref());
+    let renamed = rare.and_then(|rare| rare.first_nodeid.as_deref());
     let nodeid = renamed.map_or(&*report.nodeid, str::as_bytes);
     Some(digest([nodeid, report.worker.as_deref().unwrap_or_default(), &start, &duration]))
 }

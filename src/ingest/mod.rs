@@ -18,6 +18,7 @@ mod follow;
 mod identity;
 mod members;
 mod number;
+mod recorded;
 mod scan;
 mod sessions;
 mod skim;
@@ -36,6 +37,7 @@ pub use error::{Error, Limit};
 pub(crate) use follow::Follower;
 pub(crate) use identity::{DistinctIds, next_id};
 
+pub use crate::format::plan::read as read_plan;
 use crate::model::{Labels, Options, Run, ShardRange};
 
 /// Reads logs. The default adds no labels and no options, and uses every core.

@@ -21,8 +21,8 @@ pub fn past_separator(text: &[u8], at: usize, separator: u8) -> Option<usize> {
 /// The position of the next quote, backslash or control character, or the end of the text.
 #[inline(always)]
 pub fn special(text: &[u8], mut at: usize) -> usize {
-    while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk) {
-        let bytes = u8x16::from_array(*block);
+    while let Some(block) = block(text, at) {
+        let bytes = u8x16::from_array(block);
         let found = bytes.simd_eq(u8x16::splat(b'"'))
             | bytes.simd_eq(u8x16::splat(b'\\'))
             | bytes.simd_eq(bytes.min(u8x16::splat(0x1f)));
@@ -51,13 +51,18 @@ fn past_string(text: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
+#[inline(always)]
+fn digit_mask(bytes: u8x16) -> u32 {
+    let values = bytes - u8x16::splat(b'0');
+    values.simd_eq(values.min(u8x16::splat(9))).to_bitmask()
+}
+
 /// Steps over one or more digits.
 #[inline(always)]
-fn past_digits(text: &[u8], start: usize) -> Option<usize> {
+pub fn past_digits(text: &[u8], start: usize) -> Option<usize> {
     let mut at = start;
-    while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk) {
-        let values = u8x16::from_array(*block) - u8x16::splat(b'0');
-        let digits = values.simd_eq(values.min(u8x16::splat(9))).to_bitmask().trailing_ones() as usize;
+    while let Some(block) = block(text, at) {
+        let digits = digit_mask(u8x16::from_array(block)).trailing_ones() as usize;
         at += digits;
         if digits < 16 {
             return (at > start).then_some(at);
@@ -95,7 +100,36 @@ pub fn past_value(text: &[u8], at: usize, depth: u32) -> Option<usize> {
     }
 }
 
+/// Steps from just inside an array of whole numbers without spaces, as the recorder's counters are, to just past it.
+/// Each mask has a bit for each byte of a block, and hands on to the next what is shifted out of it.
+#[inline(always)]
+fn past_whole_numbers(text: &[u8], mut at: usize) -> Option<usize> {
+    let (mut starts, mut after_first_zeros) = (1, 0);
+    loop {
+        let bytes = u8x16::from_array(block(text, at)?);
+        let [commas, zeros] = [b',', b'0'].map(|byte| bytes.simd_eq(u8x16::splat(byte)).to_bitmask());
+        let digits = digit_mask(bytes);
+        let length = (digits | commas).trailing_ones();
+        starts |= commas << 1;
+        after_first_zeros |= (starts & zeros) << 1;
+        // The byte that ends the numbers is looked at too, since a comma may not come just before it.
+        let faults = (starts & !digits | after_first_zeros & digits) & 0xffff;
+        if faults.trailing_zeros() <= length {
+            return None;
+        }
+        if length < 16 {
+            return past(text, at + length as usize, b']');
+        }
+        (at, starts, after_first_zeros) = (at + 16, starts >> 16, after_first_zeros >> 16);
+    }
+}
+
 fn past_array(text: &[u8], mut at: usize, depth: u32) -> Option<usize> {
+    if text.get(at)?.is_ascii_digit()
+        && let Some(end) = past_whole_numbers(text, at)
+    {
+        return Some(end);
+    }
     loop {
         let end = past_value(text, at, depth)?;
         let Some(next) = past_separator(text, end, b',') else { return past(text, end, b']') };
@@ -105,7 +139,11 @@ fn past_array(text: &[u8], mut at: usize, depth: u32) -> Option<usize> {
 
 fn past_object(text: &[u8], mut at: usize, depth: u32) -> Option<usize> {
     loop {
-        let key_end = past_string(text, past(text, at, b'"')?)?;
+        let mut key_end = past_string(text, past(text, at, b'"')?)?;
+        // Half of a report is its keywords, which all have this value.
+        while text.get(key_end..key_end + 6) == Some(b": 1, \"") {
+            key_end = past_string(text, key_end + 6)?;
+        }
         let end = past_value(text, past_separator(text, key_end, b':')?, depth)?;
         let Some(next) = past_separator(text, end, b',') else { return past(text, end, b'}') };
         at = next;
@@ -115,13 +153,28 @@ fn past_object(text: &[u8], mut at: usize, depth: u32) -> Option<usize> {
 /// How many bytes at the start of two texts are the same, counting no further than `most`.
 #[inline(always)]
 pub fn common_prefix(a: &[u8], b: &[u8], most: usize) -> usize {
-    let mut at = 0;
-    for (&a, &b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
-        let same = u8x32::from_array(a).simd_eq(u8x32::from_array(b)).to_bitmask();
-        if same != u32::MAX || at >= most {
-            return most.min(at + same.trailing_ones() as usize);
-        }
-        at += 32;
+    let same = |a: &[u8; 32], b: &[u8; 32]| u8x32::from_array(*a).simd_eq(u8x32::from_array(*b));
+    // Between two values that differ, there is mostly no more than a key.
+    if let Some((a, b)) = a.first_chunk().zip(b.first_chunk())
+        && let mask = same(a, b).to_bitmask()
+        && mask != u32::MAX
+    {
+        return most.min(mask.trailing_ones() as usize);
     }
-    most.min(at + a[at..].iter().zip(&b[at..]).take_while(|(a, b)| a == b).count())
+    let enough = a.len().min(b.len()).min(most + 63);
+    let (a, b, mut at) = (&a[..enough], &b[..enough], 0);
+    for (a, b) in a.as_chunks().0.as_chunks::<2>().0.iter().zip(b.as_chunks().0.as_chunks::<2>().0) {
+        let (first, second) = (same(&a[0], &b[0]), same(&a[1], &b[1]));
+        if (first & second).to_bitmask() != u32::MAX {
+            let mask = u64::from(second.to_bitmask()) << 32 | u64::from(first.to_bitmask());
+            return most.min(at + mask.trailing_ones() as usize);
+        }
+        at += 64;
+    }
+    most.min(at + a[at..].iter().zip(&b[at..]).take(most.saturating_sub(at)).take_while(|(a, b)| a == b).count())
+}
+
+#[inline(always)]
+pub fn block(text: &[u8], at: usize) -> Option<[u8; 16]> {
+    (text.len() >= 16 && at <= text.len() - 16).then(|| text[at..at + 16].try_into().expect("it is as long"))
 }

@@ -6,6 +6,7 @@ use super::assemble::Assembler;
 use super::decode::not_a_log;
 use super::event::{Batch, Event};
 use super::facts::Facts;
+use super::recorded::Recorded;
 use super::unpack::Cut;
 use super::{Error, Limit, Reader, compact, identity};
 use crate::format::log;
@@ -95,16 +96,23 @@ impl Sessions {
             let is_blank = start.trim_ascii().is_empty();
             Limit::PREAMBLE.check(*length).map_err(|limit| if is_blank { limit } else { not_a_log(start) })?;
         }
+        if let Some(draft) = &self.draft {
+            draft.assembler.expect(batch.new_tests.iter().copied());
+        }
         // Events are used where they lie: moving each out of the batch would take a tenth of the reader's time.
+        let mut for_the_next = None;
         for event in &mut batch.events {
-            self.apply(event)?;
+            match event {
+                Event::Recorded(recorded) => for_the_next = Some(recorded),
+                event => self.apply(event, for_the_next.take())?,
+            }
         }
         self.lines += batch.lines;
         Ok(())
     }
 
     #[inline]
-    fn apply(&mut self, event: &mut Event) -> Result<(), Error> {
+    fn apply(&mut self, event: &mut Event, recorded: Option<&mut Recorded>) -> Result<(), Error> {
         match *event {
             Event::Garbled(line) => return self.skip(self.lines + line),
             Event::Alive(at) => {
@@ -125,10 +133,10 @@ impl Sessions {
         match event {
             Event::Report(report) => {
                 if draft.id.is_none() {
-                    draft.id = identity::from_report(report);
+                    draft.id = identity::from_report(report, recorded.as_deref());
                     draft.began_frozen |= draft.id.is_none();
                 }
-                draft.assembler.report(report)?;
+                draft.assembler.report(report, recorded)?;
             }
             Event::SessionStart(facts) | Event::Facts(facts) => draft.learn(std::mem::take(facts))?,
             Event::SessionFinish(status, line) => {
@@ -142,7 +150,7 @@ impl Sessions {
                     self.skip(self.lines + *line)?;
                 }
             }
-            Event::Garbled(_) | Event::Alive(_) | Event::Died => {}
+            Event::Recorded(_) | Event::Garbled(_) | Event::Alive(_) | Event::Died => {}
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 //! Whatever the short cut is not sure of, it leaves to [`Members::parse`]. A property test holds the two to the same answers.
 
 use super::members::{Key, Members};
-use super::scan::{common_prefix, past, past_separator, past_value, special};
+use super::scan::{block, common_prefix, past, past_separator, past_value, special};
 
 /// Under xdist, the reports of this many tests can be interleaved and still find each other.
 const REMEMBERED: usize = 16;
@@ -44,7 +44,7 @@ impl<'a> Skimmer<'a> {
     /// Skims the line at the start of `text`, and returns its members and its length, newline included.
     #[inline]
     pub fn skim(&mut self, text: &'a [u8]) -> Option<(&Members<'a>, usize)> {
-        let mark_at = |at: usize| text.get(at..).and_then(<[u8]>::first_chunk).copied();
+        let mark_at = |at: usize| block(text, at);
         let mut newest_first = (0..REMEMBERED).map(|age| (self.replaced + REMEMBERED - age) % REMEMBERED);
         let same_test = newest_first.find(|&which| mark_at(self.marks[which].0) == Some(self.marks[which].1));
         let which = same_test.unwrap_or_else(|| self.copy_last_used());
@@ -151,7 +151,8 @@ mod tests {
 
     fn value() -> impl Strategy<Value = String> {
         let number = r"1|-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,20})?([eE][+-]?[0-9]{1,3})?";
-        prop_oneof![string(), number, "null|true|false"].prop_recursive(4, 30, 4, |value| {
+        let counters = r"\[(0|[1-9][0-9]{0,18})(,(0|[1-9][0-9]{0,18})){0,9}\]";
+        prop_oneof![string(), number, counters, "null|true|false"].prop_recursive(4, 30, 4, |value| {
             let array = vec(value.clone(), 0..4).prop_map(|all| format!("[{}]", all.join(", ")));
             prop_oneof![array, object(value)]
         })

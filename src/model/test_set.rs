@@ -3,10 +3,10 @@
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use indexmap::IndexSet;
 use typed_index_collections::TiVec;
 
+use super::id_table::IdTable;
 use super::{NodeId, TestIndex, count};
 
 /// What the recorder knows about a test besides its id.
@@ -20,20 +20,16 @@ pub struct Traits {
     pub fixtures: Vec<String>,
 }
 
+/// A place in the set of traits, which most tests share with their neighbours.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct TraitsIndex(u32);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Entry {
     /// Where its id ends in the text. It begins where the one before ends.
     id_end: u32,
     place: u32,
-    /// Its place in the set of traits, which most tests share with their neighbours.
-    traits: Option<u32>,
-}
-
-/// A test in the table by id. It keeps half of its id's hash, so that growing the table touches no text.
-#[derive(Clone, Copy, Debug)]
-struct Hashed {
-    test: TestIndex,
-    half_hash: u32,
+    traits: Option<TraitsIndex>,
 }
 
 /// The distinct tests of a run, numbered in order of first appearance. The ids share one allocation.
@@ -41,44 +37,44 @@ struct Hashed {
 pub struct Tests {
     text: String,
     entries: TiVec<TestIndex, Entry>,
-    by_id: HashTable<Hashed>,
+    by_id: IdTable,
     hasher: RandomState,
     traits: IndexSet<Traits, RandomState>,
-}
-
-/// The table uses both the top and the bottom bits of a hash.
-fn whole_hash(half: u32) -> u64 {
-    u64::from(half) << 32 | u64::from(half)
 }
 
 impl Tests {
     /// The test with this id, which is added if it is new. All ids together must stay under 4 GiB.
     #[inline]
     pub fn add(&mut self, id: &str) -> TestIndex {
-        let half_hash = self.half_hash(id);
-        self.find_hashed(id, half_hash).unwrap_or_else(|| {
+        let hash = self.hash(id.as_bytes());
+        self.find_hashed(id, hash).unwrap_or_else(|| {
             self.text.push_str(id);
             let entry = Entry { id_end: count(self.text.len()), place: count(self.len()), traits: None };
             let test = self.entries.push_and_get_key(entry);
-            self.by_id
-                .insert_unique(whole_hash(half_hash), Hashed { test, half_hash }, |old| whole_hash(old.half_hash));
+            self.by_id.insert(hash, test);
             test
         })
     }
 
     /// The test with this id.
     pub fn find(&self, id: &str) -> Option<TestIndex> {
-        self.find_hashed(id, self.half_hash(id))
+        self.find_hashed(id, self.hash(id.as_bytes()))
     }
 
-    fn half_hash(&self, id: &str) -> u32 {
+    /// Makes it quicker to add or find these ids next.
+    pub(crate) fn expect<'a>(&self, ids: impl Iterator<Item = &'a [u8]>) {
+        if self.by_id.is_large() {
+            self.by_id.fetch(&Vec::from_iter(ids.map(|id| self.hash(id))));
+        }
+    }
+
+    fn hash(&self, id: &[u8]) -> u32 {
         self.hasher.hash_one(id) as u32
     }
 
     #[inline]
-    fn find_hashed(&self, id: &str, half_hash: u32) -> Option<TestIndex> {
-        let is_it = |other: &Hashed| other.half_hash == half_hash && self.id(other.test) == id;
-        self.by_id.find(whole_hash(half_hash), is_it).map(|found| found.test)
+    fn find_hashed(&self, id: &str, hash: u32) -> Option<TestIndex> {
+        self.by_id.find(hash, |test| self.id(test) == id)
     }
 
     /// How many tests there are.
@@ -115,7 +111,7 @@ impl Tests {
 
     /// A test's markers, group and shared fixtures, if they were recorded.
     pub fn traits(&self, test: TestIndex) -> Option<&Traits> {
-        self.traits.get_index(self.entries[test].traits? as usize)
+        self.traits.get_index(self.entries[test].traits?.0 as usize)
     }
 
     /// A test's `xdist_group`, as it was recorded or as its id has it.
@@ -127,8 +123,15 @@ impl Tests {
         self.entries[test].place = place;
     }
 
-    pub(crate) fn set_traits(&mut self, test: TestIndex, traits: Traits) {
-        self.entries[test].traits = Some(count(self.traits.insert_full(traits).0));
+    pub(crate) fn set_traits(&mut self, test: TestIndex, traits: Traits) -> TraitsIndex {
+        let index = TraitsIndex(count(self.traits.insert_full(traits).0));
+        self.share_traits(test, index);
+        index
+    }
+
+    /// Gives a test the traits that another was given.
+    pub(crate) fn share_traits(&mut self, test: TestIndex, traits: TraitsIndex) {
+        self.entries[test].traits = Some(traits);
     }
 
     /// The length of all ids together.
