@@ -35,12 +35,11 @@ pub struct NeededFixture {
 
 /// `keeps` is the mode whose units must stay whole.
 pub fn floor(workload: &Workload, machines: Machines, keeps: Dist) -> Floor {
-    let Workload { jobs, fixtures, .. } = workload;
-    let all = jobs.iter().map(|job| job.work).chain(fixtures.iter().map(|fixture| fixture.work())).sum::<Work>();
+    let all = workload.fixtures.iter().fold(workload.work(), |all, fixture| all + fixture.work());
     let floors = [
         Some(Floor { seconds: all.cpu / machines.cores / machines.shards as f64, bottleneck: Bottleneck::Cpu }),
         Some(Floor { seconds: all.total() / machines.slots() as f64, bottleneck: Bottleneck::Work }),
-        longest_unit(workload, keeps),
+        Dist::KEEPING_UNITS.contains(&keeps).then(|| longest_unit(workload, keeps)).flatten(),
         longest_test(workload),
     ];
     floors.into_iter().flatten().max_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("two are always there")

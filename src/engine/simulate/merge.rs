@@ -47,7 +47,7 @@ pub fn merge(latest: &[&Workload], all: &[&Workload]) -> Workload {
     merged.gap = usual(all.iter().map(|workload| workload.gap));
     merged.tests = Arc::new(tests);
     merged.number_units();
-    merged.sum_cpu();
+    merged.sum_up();
     merged
 }
 

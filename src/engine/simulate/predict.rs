@@ -8,12 +8,12 @@ use super::floor::floor;
 use super::machine::Machine;
 use super::model::Model;
 use super::readings::Reading;
-use super::replay::{Conditions, replay};
+use super::replay::{Conditions, Stride, replay};
 use super::setting::{DRAWS, Prediction, Setting};
 use super::shards::{self, Shard};
 use super::workload::Workload;
 use crate::engine::fixtures::Work;
-use crate::model::{Attempt, Dist, Options, Plan, Run, RunId, Tests, Timestamp, Worker, nanos};
+use crate::model::{Attempt, Dist, Options, Plan, Run, RunId, Tests, Timestamp, Worker, count, nanos};
 
 /// Two real runs differ by about this much, however they are scheduled.
 const NOISE: f64 = 0.02;
@@ -29,6 +29,12 @@ const SENDING_GAPS: f64 = 2.0;
 const RECEIVING_GAPS: f64 = 4.0;
 /// The share by which that may be off.
 const REPORTING_DOUBT: f64 = 0.4;
+
+/// A suite of more tests than this is played in strides, and under fewer draws: its tests' own variation evens out.
+const LARGE: usize = 60_000;
+/// It then has about this many strides, none of which takes more than this share of a slot's time.
+const STRIDES: usize = 20_000;
+const LONGEST_STRIDE: f64 = 0.002;
 
 /// One way that things may be. Every setting is played under the same draws, so two settings can be compared in each.
 #[derive(Clone, Copy)]
@@ -98,6 +104,7 @@ impl Model {
             cpu_factor: self.variation.warm_up.factor(setting.slots() / self.current.slots(), draw.lean),
             gap,
             seed: draw.seed,
+            stride: None,
         }
     }
 
@@ -113,7 +120,12 @@ impl Model {
 
     /// How long each shard takes from its start to its last test's end, and what that comes to for the build.
     fn play(&self, shards: &[Shard], setting: Setting, draw: Draw, mut ended: impl FnMut(f64)) -> Outcome {
-        let (on, mut all, mut end) = (self.conditions(setting, draw), Outcome::default(), 0.0f64);
+        let stride = (self.tests() > LARGE).then(|| Stride {
+            jobs: count(2 * self.tests() / STRIDES),
+            seconds: LONGEST_STRIDE * self.workload.work().total() / setting.slots(),
+        });
+        let on = Conditions { stride, ..self.conditions(setting, draw) };
+        let (mut all, mut end) = (Outcome::default(), 0.0f64);
         for shard in shards {
             let own = replay(draw.workload, shard, on, |_| {});
             let own_end = self.startup(setting, on.machine, shard.collection).unwrap_or(0.0) + own.end;
@@ -159,10 +171,13 @@ impl Model {
         let mut shard_ends = Vec::new();
         let expected = self.play(shards, setting, self.likeliest_draw(), |end| shard_ends.push(end));
         let mut draws = [Outcome::default(); DRAWS];
-        draws.par_iter_mut().enumerate().for_each(|(number, outcome)| {
+        // The first round has each reading at the extremes of every doubt.
+        let played = if self.tests() > LARGE && or_else.is_none() { 2 * (self.readings.len() + 1) } else { DRAWS };
+        draws[..played].par_iter_mut().enumerate().for_each(|(number, outcome)| {
             let shards = or_else.filter(|_| number >= DRAWS / 2).unwrap_or(shards);
             *outcome = self.play(shards, setting, self.draw(number), |_| {});
         });
+        (played..DRAWS).for_each(|number| draws[number] = draws[number - played]);
         let durations = || draws.iter().map(|draw| draw.duration);
         // The sources of doubt are independent, so their squares add up.
         let steady_noise = NOISE + CPU_NOISE * self.computing_share();

@@ -56,7 +56,7 @@ fn cpu_bound(schedule: &Schedule, workers: u32, workload: &Workload) -> Reading 
         (fixture.setup, fixture.teardown) = (computing(fixture.setup, share), computing(fixture.teardown, share));
     }
     reading.gap = computing(workload.gap, shares.iter().sum::<f64>() / shares.len() as f64);
-    reading.sum_cpu();
+    reading.sum_up();
     let is_likeliest = is_crowded && !has_round_lengths(schedule);
     Reading { workload: Arc::new(reading), cores: Some(cores), is_likeliest }
 }
@@ -147,6 +147,7 @@ fn with_session_fixtures(schedule: &Schedule, figures: &Figures, workload: &Work
         reading.needs.extend(needs[job.needs.clone()].iter().chain(&more_needs[job.test]));
         (job.needs, job.work.wait) = (start..reading.needs.len(), (job.work.wait - paid[job.test]).max(0.0));
     }
+    reading.sum_up();
     Some(reading)
 }
 

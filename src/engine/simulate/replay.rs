@@ -29,6 +29,18 @@ pub struct Conditions {
     pub gap: Work,
     /// Varies each test's time within its spread; `None` plays them as they were.
     pub seed: Option<u64>,
+    /// Without one, every job is played on its own.
+    pub stride: Option<Stride>,
+}
+
+/// In a large suite, a worker plays several jobs as one. They are dealt and pay for fixtures as ever, and only share the cores
+/// more coarsely.
+#[derive(Clone, Copy)]
+pub struct Stride {
+    /// The most that are taken together. The number varies, or workers would fall into step.
+    pub jobs: u32,
+    /// No more are added to jobs that take this long.
+    pub seconds: f64,
 }
 
 impl Conditions {
@@ -69,6 +81,8 @@ pub struct Played<'a> {
 #[derive(Clone, Default)]
 struct Worker<'a> {
     started: f64,
+    /// How many jobs it is playing as one.
+    jobs: u32,
     /// What the running job has left to wait, once it has had its CPU time.
     wait: f64,
     /// The shared fixtures that are set up, one of a family at most: by family, and the families by scope.
@@ -96,28 +110,39 @@ impl Agenda {
     }
 }
 
-/// Replays a shard, and calls `played` with each job as it ends.
+/// Replays a shard, and calls `played` with each job as it ends, or with the last of a stride.
 pub fn replay(workload: &Workload, shard: &Shard, on: Conditions, mut played: impl FnMut(Played)) -> Totals {
     let job_at = |&number: &u32| &workload.jobs[shard.jobs[number as usize] as usize];
-    let jobs = shard.jobs.iter().map(|&place| &workload.jobs[place as usize]);
-    let (mut scheduler, mut queues) = Scheduler::start(&shard.dealing, jobs, on.workers as usize);
+    let (mut scheduler, mut queues) = Scheduler::start(&shard.dealing, shard.jobs.len(), on.workers as usize);
     let (mut workers, mut totals) = (vec![Worker::default(); queues.len()], Totals::default());
     // The first is ordered by CPU time served, and the second by the clock.
     let (mut computing, mut waiting) = (Agenda::default(), Agenda::default());
     // `served` is the CPU time that a job would have had by now, if it had been computing from the start.
     let (mut now, mut served) = (0.0, 0.0);
     let mut free: Vec<_> = (0..queues.len()).rev().collect();
+    let mut chance = fastrand::Rng::with_seed(0);
     loop {
         while let Some(number) = free.pop() {
-            let (queue, worker) = (&queues[number], &mut workers[number]);
+            let (queue, worker) = (&mut queues[number], &mut workers[number]);
             if !queue.can_start() {
                 continue;
             }
-            let job = job_at(&queue.jobs[0]);
-            let own = Work { cpu: on.cpu_factor * job.work.cpu, ..job.work };
-            let work = on.gap + (own + worker.begin(workload, job, queue.jobs.get(1).map(job_at))).times(on.pace(job));
+            let (most_jobs, most_seconds) =
+                on.stride.map_or((1, 0.0), |most| (chance.u32(1..=most.jobs), most.seconds));
+            let (mut work, mut jobs) = (Work::default(), 0);
+            loop {
+                let job = job_at(&queue.jobs[0]);
+                let own = Work { cpu: on.cpu_factor * job.work.cpu, ..job.work };
+                work += on.gap + (own + worker.begin(workload, job, queue.jobs.get(1).map(job_at))).times(on.pace(job));
+                jobs += 1;
+                // A scheduler has to see the last few jobs of a queue end one by one.
+                if jobs == most_jobs || work.total() >= most_seconds || queue.jobs.len() <= 4 {
+                    break;
+                }
+                queue.jobs.pop_front();
+            }
             totals.runqueue -= work.total();
-            (worker.started, worker.wait) = (now, work.wait);
+            (worker.started, worker.jobs, worker.wait) = (now, jobs, work.wait);
             if work.cpu > 0.0 {
                 computing.push(served + work.cpu, number)
             } else {
@@ -140,23 +165,29 @@ pub fn replay(workload: &Workload, shard: &Shard, on: Conditions, mut played: im
         let Some(number) = waiting.pop() else { return totals };
         (served, now) = (served + (due - now) * share, due);
         let Some(job) = queues[number].jobs.pop_front() else { unreachable!("a running job is first in its queue") };
-        let start = workers[number].started;
+        let (start, jobs) = (workers[number].started, f64::from(workers[number].jobs));
         let end = (now - on.gap.total()).max(start);
-        totals = Totals { end, area: totals.area + end - start, runqueue: totals.runqueue + now - start };
+        let gaps_within = (jobs - 1.0) * on.gap.total();
+        totals = Totals { end, area: totals.area + end - start - gaps_within, runqueue: totals.runqueue + now - start };
         played(Played { job: job_at(&job), worker: number.into(), start, end });
-        scheduler.completed(number, now, now - start, &mut queues);
+        scheduler.completed(number, now, (now - start) / jobs, &mut queues);
         free.push(number);
     }
 }
 
 impl<'a> Worker<'a> {
     /// What running `job` here adds to its own work: the fixtures that it lacks, and those that `next` will not keep.
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, workload: &'a Workload, job: &Job, next: Option<&Job>) -> Work {
-        let mut work = Work::default();
         let needs = workload.needs(job);
-        let has_them = std::ptr::eq(needs, self.satisfied) || needs == self.satisfied;
+        let has_them = std::ptr::eq(needs, self.satisfied) || needs.iter().eq(self.satisfied);
         self.satisfied = needs;
+        let stays = next.is_some_and(|next| (next.file, next.class) == (job.file, job.class));
+        if has_them && stays { Work::default() } else { self.change_fixtures(workload, job, next, has_them) }
+    }
+
+    fn change_fixtures(&mut self, workload: &Workload, job: &Job, next: Option<&Job>, has_them: bool) -> Work {
+        let (mut work, needs) = (Work::default(), self.satisfied);
         for &number in if has_them { &[] } else { needs } {
             let fixture = &workload.fixtures[number];
             match self.live.insert(fixture.family, number) {
@@ -185,7 +216,39 @@ impl<'a> Worker<'a> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::shards::consecutive;
     use super::*;
+    use crate::model::{Dist, TestIndex};
+
+    #[test]
+    fn strides_give_nearly_the_same_totals_in_every_mode_however_crowded_the_cores() {
+        let (mut chance, mut workload) = (fastrand::Rng::with_seed(1), Workload::default());
+        for number in 0..30_000 {
+            // A few are long, and lie together.
+            let seconds = if (9000..9100).contains(&number) { 2.0 } else { 0.02 * chance.f64().powi(3) };
+            let work = Work { cpu: seconds * chance.f64(), wait: seconds * chance.f64() };
+            let test: TestIndex = std::sync::Arc::make_mut(&mut workload.tests).add(&format!("{}.py::{number}", number / 70));
+            workload.jobs.push(Job::new(test, work));
+        }
+        workload.number_units();
+        workload.sum_up();
+        for (dist, workers) in Dist::OF_XDIST.into_iter().flat_map(|dist| [(dist, 2), (dist, 4), (dist, 16)]) {
+            let exact = Conditions {
+                workers,
+                machine: Machine::quiet(Some(2.0)),
+                controller_load: 0.0,
+                cpu_factor: 1.0,
+                gap: Work { cpu: 0.001, wait: 0.0 },
+                seed: Some(1),
+                stride: None,
+            };
+            let stride = Some(Stride { jobs: 50, seconds: 0.002 * workload.work().total() / f64::from(workers) });
+            let shard = &consecutive(&workload, 1, dist)[0];
+            let [exact, quick] = [exact, Conditions { stride, ..exact }].map(|on| replay(&workload, shard, on, |_| {}));
+            let errors = [quick.end / exact.end, quick.area / exact.area].map(|ratio| (ratio - 1.0).abs());
+            assert!(errors[0] < 0.02 && errors[1] < 0.03, "{dist:?} on {workers}: {errors:?}");
+        }
+    }
 
     #[test]
     fn workers_are_held_back_by_the_cores_or_by_the_controller() {
@@ -196,6 +259,7 @@ mod tests {
             cpu_factor: 1.0,
             gap: Work::default(),
             seed: None,
+            stride: None,
         };
         assert_eq!([1, 2, 8].map(|computing| on(2.0, 0.0).cpu_share(computing)), [1.0, 1.0, 0.25]);
         assert_eq!([on(5.0, 0.25).cpu_share(8), on(64.0, 0.5).cpu_share(8)], [0.5, 0.25]);

@@ -29,10 +29,54 @@ impl Queue {
 
 /// Who deals a shard's jobs.
 pub enum Dealing {
-    Xdist(Dist),
+    Load,
+    Worksteal,
+    /// By `loadfile`, `loadscope` or `loadgroup`.
+    Units(Arc<Units>),
     Planned(Dealer),
     /// Each worker runs the jobs that it really ran.
     AsRecorded(Arc<[Vec<u32>]>),
+}
+
+impl Dealing {
+    pub fn by_xdist<'a>(dist: Dist, jobs: impl Iterator<Item = &'a Job>) -> Self {
+        match dist {
+            Dist::Load => Self::Load,
+            Dist::Worksteal => Self::Worksteal,
+            _ => Self::Units(Units::of(dist, jobs).into()),
+        }
+    }
+}
+
+/// The jobs of each unit, largest unit first, and otherwise in the order of their first jobs.
+pub struct Units {
+    shared: Vec<Vec<u32>>,
+    /// The units of one job. Under `loadgroup` that is nearly all.
+    single: Vec<u32>,
+}
+
+impl Units {
+    fn of<'a>(dist: Dist, jobs: impl Iterator<Item = &'a Job>) -> Self {
+        let (mut by_unit, mut single) = (HashMap::<Unit, Vec<u32>>::default(), Vec::new());
+        for (job, number) in jobs.zip(0..) {
+            job.unit(dist).map_or(&mut single, |unit| by_unit.entry(unit).or_default()).push(number);
+        }
+        let mut shared = Vec::from_iter(by_unit.into_values());
+        single.extend(shared.extract_if(.., |unit| unit.len() == 1).flatten());
+        single.sort_unstable();
+        shared.sort_by_key(|unit| (Reverse(unit.len()), unit[0]));
+        Self { shared, single }
+    }
+
+    fn len(&self) -> usize {
+        self.shared.len() + self.single.len()
+    }
+
+    fn jobs(&self, unit: usize) -> &[u32] {
+        self.shared
+            .get(unit)
+            .map_or_else(|| std::slice::from_ref(&self.single[unit - self.shared.len()]), Vec::as_slice)
+    }
 }
 
 /// The plugin's part in following a plan.
@@ -59,72 +103,59 @@ pub enum Scheduler {
     /// The jobs that have not been dealt.
     Load(Range<u32>),
     Worksteal,
-    /// The units that have not been dealt, each a list of jobs.
-    Units(std::vec::IntoIter<Vec<u32>>),
+    /// All units, and those that have not been dealt.
+    Units(Arc<Units>, Range<usize>),
 }
 
 impl Scheduler {
     /// Makes the first deal.
-    pub fn start<'a>(
-        dealing: &Dealing,
-        jobs: impl ExactSizeIterator<Item = &'a Job>,
-        workers: usize,
-    ) -> (Self, Vec<Queue>) {
-        let mut queues = vec![Queue::default(); workers];
-        let scheduler = match dealing {
-            &Dealing::Xdist(dist) => Self::start_xdist(dist, jobs, &mut queues),
+    pub fn start(dealing: &Dealing, jobs: usize, workers: usize) -> (Self, Vec<Queue>) {
+        let (mut queues, mut pending) = (vec![Queue::default(); workers], 0..count(jobs));
+        let mut scheduler = match dealing {
             Dealing::Planned(dealer) => {
                 let (progress, ask_at) = (vec![Progress::default(); workers], vec![Some(0); workers]);
                 let mut planned = Planned { dealer: dealer.clone(), progress, ask_at };
                 queues.iter_mut().enumerate().for_each(|(worker, queue)| planned.serve(worker, 0.0, queue));
-                Self::Planned(planned.into())
+                return (Self::Planned(planned.into()), queues);
+            }
+            Dealing::Worksteal => {
+                steal(pending.collect(), &mut queues);
+                return (Self::Worksteal, queues);
             }
             Dealing::AsRecorded(lanes) => {
                 queues = lanes.iter().map(|lane| Queue { jobs: lane.clone().into(), stopping: true }).collect();
                 Self::Load(0..0)
             }
-        };
-        (scheduler, queues)
-    }
-
-    fn start_xdist<'a>(dist: Dist, jobs: impl ExactSizeIterator<Item = &'a Job>, queues: &mut [Queue]) -> Self {
-        let (count, workers) = (jobs.len(), queues.len());
-        let mut pending = 0..count as u32;
-        let mut scheduler = match dist {
-            Dist::Worksteal => {
-                steal(pending.collect(), queues);
-                return Self::Worksteal;
-            }
-            Dist::Load if count < 2 * workers => {
+            Dealing::Load if jobs < 2 * workers => {
                 pending.by_ref().for_each(|job| queues[job as usize % workers].jobs.push_back(job));
                 Self::Load(pending)
             }
-            Dist::Load => {
+            Dealing::Load => {
                 // Each worker begins with a quarter of its share.
                 queues
                     .iter_mut()
-                    .for_each(|queue| queue.jobs.extend(pending.by_ref().take((count / workers / 4).max(2))));
+                    .for_each(|queue| queue.jobs.extend(pending.by_ref().take((jobs / workers / 4).max(2))));
                 Self::Load(pending)
             }
-            _ => {
-                let mut units = units(dist, jobs).into_iter();
-                queues.iter_mut().for_each(|queue| queue.jobs.extend(units.next().into_iter().flatten()));
-                let mut scheduler = Self::Units(units);
-                (0..workers).for_each(|worker| scheduler.completed(worker, 0.0, 0.0, queues));
+            Dealing::Units(units) => {
+                let mut pending = 0..units.len();
+                queues.iter_mut().zip(&mut pending).for_each(|(queue, unit)| queue.jobs.extend(units.jobs(unit)));
+                let mut scheduler = Self::Units(units.clone(), pending);
+                (0..workers).for_each(|worker| scheduler.completed(worker, 0.0, 0.0, &mut queues));
                 scheduler
             }
         };
         if scheduler.undealt() == 0 {
             queues.iter_mut().for_each(|queue| queue.stopping = true);
         }
-        scheduler
+        (scheduler, queues)
     }
 
     fn undealt(&mut self) -> usize {
         match self {
             Self::Load(pending) => pending.len(),
             Self::Worksteal | Self::Planned(_) => 0,
-            Self::Units(units) => units.len(),
+            Self::Units(_, pending) => pending.len(),
         }
     }
 
@@ -146,25 +177,12 @@ impl Scheduler {
                     queue.jobs.extend(pending.by_ref().take((undealt / workers / 2).max(2) - held));
                 }
             }
-            Self::Units(units) if held <= 2 => queue.jobs.extend(units.next().into_iter().flatten()),
-            Self::Units(_) => {}
+            Self::Units(units, pending) if held <= 2 => {
+                queue.jobs.extend(pending.next().into_iter().flat_map(|unit| units.jobs(unit)))
+            }
+            Self::Units(..) => {}
         }
     }
-}
-
-/// The jobs of each unit, largest unit first, and otherwise in the order of their first jobs.
-fn units<'a>(dist: Dist, jobs: impl Iterator<Item = &'a Job>) -> Vec<Vec<u32>> {
-    let mut shared: HashMap<Unit, Vec<u32>> = HashMap::default();
-    let mut units = Vec::new();
-    for (job, number) in jobs.zip(0..) {
-        match job.unit(dist) {
-            Some(unit) => shared.entry(unit).or_default().push(number),
-            None => units.push(vec![number]),
-        }
-    }
-    units.extend(shared.into_values());
-    units.sort_by_key(|unit| (Reverse(unit.len()), unit[0]));
-    units
 }
 
 /// Shares `pending` among idle workers, and steals from the longest queue until none is idle or nothing can be taken.

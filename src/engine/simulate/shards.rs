@@ -66,5 +66,9 @@ fn divide(workload: &Workload, shards: u32, mut shard_of: impl FnMut(&Job) -> u3
 
 fn dealt_by_xdist(workload: &Workload, parts: Vec<Vec<u32>>, dist: Dist) -> Vec<Shard> {
     let collection = workload.whole_collection();
-    parts.into_iter().map(|jobs| Shard { jobs, dealing: Dealing::Xdist(dist), collection }).collect()
+    let shard = |jobs: Vec<u32>| {
+        let dealing = Dealing::by_xdist(dist, jobs.iter().map(|&place| &workload.jobs[place as usize]));
+        Shard { jobs, dealing, collection }
+    };
+    parts.into_iter().map(shard).collect()
 }

@@ -69,6 +69,8 @@ pub struct Workload {
     pub collection: BTreeMap<String, Work>,
     /// What a worker does between two tests.
     pub gap: Work,
+    /// The own work of all jobs, as `sum_up` found it.
+    work: Work,
     /// The CPU time of all jobs, with what comes between them.
     pub cpu: f64,
     /// Whether any test is known to be in an `xdist_group`.
@@ -107,7 +109,7 @@ impl Workload {
         let gap = gap(schedule, counts_waits);
         let mut workload = Self { tests: run.tests.clone(), jobs, collection: collection(run), gap, ..Self::default() };
         workload.number_units();
-        workload.sum_cpu();
+        workload.sum_up();
         workload.attach_fixtures(run, payments);
         workload
     }
@@ -126,7 +128,7 @@ impl Workload {
 
     /// The own work of all jobs.
     pub fn work(&self) -> Work {
-        self.jobs.iter().map(|job| job.work).sum()
+        self.work
     }
 
     /// What a worker takes to collect every file.
@@ -139,7 +141,9 @@ impl Workload {
         self.gap.times(self.jobs.len() as f64)
     }
 
-    pub fn sum_cpu(&mut self) {
+    /// Brings the totals up to date with the jobs.
+    pub fn sum_up(&mut self) {
+        self.work = self.jobs.iter().map(|job| job.work).sum();
         self.cpu = (self.work() + self.gaps()).cpu;
     }
 
