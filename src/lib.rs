@@ -3,6 +3,8 @@
 //! Data moves one way: [`ingest`] turns a log into the runs of the [`model`], [`engine`] finds the facts in them, and
 //! [`export`] puts those into words and formats, with [`metrics`] as the one table of what is published.
 //!
+//! The default feature `program` is the `slotscope` command. Turn it off to build the library without the server, SQLite and gRPC.
+//!
 //! ```
 //! use slotscope::{engine, ingest::Reader};
 //!
@@ -13,6 +15,10 @@
 //! # Ok::<(), slotscope::ingest::Error>(())
 //! ```
 
+// The library's modules also hold what only the program calls. The build with the program checks those for dead code.
+#![cfg_attr(not(feature = "program"), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "program")]
 #[doc(hidden)]
 pub mod cli;
 pub mod export;
@@ -23,10 +29,13 @@ mod format;
 pub mod ingest;
 pub mod metrics;
 pub mod model;
+#[cfg(feature = "program")]
 mod push;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "program", target_os = "linux"))]
 mod sampler;
+#[cfg(feature = "program")]
 mod server;
+#[cfg(feature = "program")]
 mod store;
 mod sync;
 

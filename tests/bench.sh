@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The benchmarks behind docs/performance.md, as Markdown tables. Name some parts, or none for all:
-# peers commands scaling skimmer server recorder simulator dashboards changes comparing history pages planning savings sharding
+# peers commands builds scaling skimmer server recorder simulator dashboards changes comparing history pages planning savings sharding
 # "noise" records the fixtures of step detection again.
 set -euo pipefail
 source "$(dirname "$0")/tools.sh"

@@ -6,6 +6,7 @@ source "$(dirname "$0")/tools.sh"
 
 once servers tests/debian-servers.sh
 once conda
+once pythons
 once plugins tests/requirements-plugins.txt
 once xdists
 once axe

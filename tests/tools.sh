@@ -42,6 +42,12 @@ install_conda() {
   micromamba create -q -y -p "$TOOLS/conda" -c conda-forge docker-compose actionlint python=3.10
 }
 
+install_pythons() {
+  rm -rf "$TOOLS"/python-{newest,free-threaded}
+  micromamba create -q -y -p "$TOOLS/python-newest" -c conda-forge python=3.15
+  micromamba create -q -y -p "$TOOLS/python-free-threaded" -c conda-forge python-freethreading=3.14
+}
+
 install_grafana() {
   mkdir -p "$TOOLS/grafana"
   cp tests/e2e/grafana/package.json "$TOOLS/grafana"

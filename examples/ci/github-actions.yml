@@ -1,3 +1,4 @@
+# It needs requirements-test.txt, from this folder. The first job builds slotscope once, and the others find it in the cache.
 name: tests
 on: [push, pull_request]
 env:
@@ -15,6 +16,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+          cache: pip
+          cache-dependency-path: requirements-test.txt
       - run: pip install -r requirements-test.txt
       - id: plan
         env:
@@ -44,7 +47,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      # The requirements include pytest-xdist and slotscope.
+          cache: pip
+          cache-dependency-path: requirements-test.txt
       - run: pip install -r requirements-test.txt
       - if: needs.plan.outputs.option
         uses: actions/download-artifact@v5
@@ -83,6 +87,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+          cache: pip
+          cache-dependency-path: requirements-test.txt
       - run: pip install -r requirements-test.txt
       - uses: actions/download-artifact@v5
         with:

@@ -16,6 +16,7 @@ pub const VERSION: u32 = 1;
 /// One line, as this program writes it. The plugin writes the other records.
 #[derive(Serialize)]
 #[serde(tag = "$report_type")]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the sampler writes heartbeats"))]
 pub enum Record<'a> {
     Facts {
         slotscope: &'a Facts,

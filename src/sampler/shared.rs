@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use nix::sys::memfd::{MFdFlags, memfd_create};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 /// Nanoseconds in which the tests' thread was runnable, in which only something else in the tree was, and in which
 /// nothing was; and the CPU time of descendants.
@@ -27,7 +27,8 @@ pub struct Shared(pub File);
 
 impl Shared {
     pub fn create() -> io::Result<File> {
-        let file = File::from(memfd_create("slotscope", MFdFlags::MFD_CLOEXEC)?);
+        // rustix makes the system call itself. glibc has no such function before 2.27.
+        let file = File::from(memfd_create("slotscope", MemfdFlags::CLOEXEC)?);
         file.set_len(ORDER_AT + 1).map(|()| file)
     }
 

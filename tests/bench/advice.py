@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import SLOTSCOPE, Process, report, run, succeed, with_pytest
-from measure import WORK, table
-from plans import source_of
+from measure import WORK, source_of, table
 
 # How many busy processes run beside a suite, and how many times each setting then runs.
 ROUNDS = {0: 3, 2: 2}

@@ -11,13 +11,14 @@ from overhead import recorder
 from pages import pages
 from plans import planning, savings
 from sharding import sharding
-from speed import commands, peers, scaling, skimmer
+from speed import builds, commands, peers, scaling, skimmer
 
 PARTS = {
     part.__name__: part
     for part in (
         peers,
         commands,
+        builds,
         scaling,
         skimmer,
         server,

@@ -2,12 +2,15 @@
 
 import statistics
 import subprocess
+import sys
+import tarfile
 import tempfile
 import time
 
-import amplify
-from harness import ENVIRONMENT, ROOT, report, run, with_pytest
+from amplify import amplify
+from harness import ENVIRONMENT, ROOT, report, succeed, with_pytest
 
+PIP = [sys.executable, "-m", "pip", "-q"]
 WORK = ROOT / "target/bench"
 WORK.mkdir(parents=True, exist_ok=True)
 # An ini file of its own keeps the project's settings away from the suites that run here.
@@ -21,17 +24,47 @@ def cached(name, make):
     return path
 
 
-def real_log():
-    """A reportlog of some of NumPy's tests under xdist."""
-    suite = ["--pyargs", "numpy.ma.tests.test_core", "numpy.polynomial", "-n4"]
-    return cached("numpy.jsonl", lambda path: run(*with_pytest(*suite, f"--report-log={path}"), cwd=WORK, timeout=900))
+def source_of(name, version, needs=""):
+    def fetch(folder):
+        succeed(*PIP, "download", "--no-deps", f"--no-binary={name}", f"--dest={folder}", f"{name}=={version}")
+        with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
+            archive.extractall(folder, filter="data")
+        if needs:
+            succeed(*PIP, "install", f"--target={folder}/needs", *needs.split(), timeout=600)
+
+    return next(cached(f"{name}-{version}", fetch).glob(f"*-{version}"))
 
 
-def amplified(tests):
+def real_log(kind="plain"):
+    """A reportlog of Click's tests under xdist, or with the kind `recorded` a recording."""
+
     def make(path):
-        amplify.main(str(real_log()), round(tests / report(real_log())["session"]["collected_tests"]), str(path))
+        folder, option = source_of("click", "8.5.1"), "--report-log" if kind == "plain" else "--slotscope-log"
+        # That file cannot be collected, which would make the run incomplete.
+        command = with_pytest("-n4", "--ignore=tests/test_deprecations.py", f"{option}={path}")
+        succeed(*command, cwd=folder, env={"PYTHONPATH": str(folder / "src")}, timeout=900)
 
-    return cached(f"{tests}.jsonl", make)
+    return cached(f"click-{kind}.jsonl", make)
+
+
+def rounds_for(tests):
+    return round(tests / report(real_log())["session"]["collected_tests"])
+
+
+def amplified(tests, kind="plain"):
+    return cached(f"{kind}-{tests}.jsonl", lambda path: amplify(real_log(kind), rounds_for(tests), path))
+
+
+def sharded(tests, build):
+    """A folder with the recordings of a build's four shards."""
+
+    def make(folder):
+        folder.mkdir()
+        for shard in range(1, 5):
+            labels = {"shard": f"{shard}/4", "build": str(build), "branch": "main"}
+            amplify(real_log("recorded"), rounds_for(tests / 4), folder / f"{shard}.jsonl", labels, 24 * build)
+
+    return cached(f"build-{build}-{tests}", make)
 
 
 def once(command):

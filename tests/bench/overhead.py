@@ -1,8 +1,7 @@
-"""What recording adds to each test."""
+"""What recording adds to a run."""
 
 import operator
 import os
-import re
 import statistics
 import sys
 import time
@@ -10,17 +9,12 @@ from pathlib import Path
 
 from harness import Process, succeed, until, with_pytest
 from measure import WORK, table
+from sharding import rivals
 
-TESTS = 400
 CONFTEST = """
-import os, threading, time, pytest
-while threading.active_count() < int(os.environ["THREADS"]):
+import os, threading, pytest
+while threading.active_count() < int(os.environ.get("THREADS", 1)):
     threading.Thread(target=threading.Event().wait, daemon=True).start()
-@pytest.hookimpl(wrapper=True)
-def pytest_runtestloop():
-    began = time.process_time()
-    yield
-    print("loop", time.process_time() - began)
 @pytest.fixture
 def inner(): yield
 @pytest.fixture
@@ -28,22 +22,39 @@ def outer(inner): yield
 @pytest.fixture
 def value(): return 1
 """
-PLUGINS = {"slotscope": ["--slotscope"], "pytest-reportlog": ["--report-log=log"], "pytest-poolwatch": ["--poolwatch"]}
+# Each run loads one plugin alone, so that importing it counts too.
+PLUGINS = {
+    "none": "",
+    "slotscope": "-p slotscope --slotscope",
+    "pytest-reportlog": "-p pytest_reportlog --report-log=log",
+    "pytest-poolwatch": "-p poolwatch --poolwatch",
+    "pytest-timing": "-p timing --timing",
+}
+# The sampler is nobody's child, so this adopts it, and waits until every process of the run has ended.
+WHOLE_COST = """
+import contextlib, ctypes, os, resource, subprocess, sys
+PR_SET_CHILD_SUBREAPER = 36
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+with contextlib.suppress(ChildProcessError):
+    while os.wait(): pass
+print(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+"""
 
 
-def per_test(folder, threads, arguments="n"):
-    """The CPU time of the test loop. Many short sessions take turns in one process, so that drift cancels out."""
-    source = f"import pytest\n@pytest.mark.parametrize('n', range({TESTS}))\ndef test_it({arguments}): pass"
+def added_cpu(folder, tests, rounds, arguments="n"):
+    """Seconds over those of a run without a plugin, and that run's own. They take turns, so that drift cancels out."""
+    source = f"import pytest\n@pytest.mark.parametrize('n', range({tests}))\ndef test_it({arguments}): pass"
     (folder / "test_many.py").write_text(source)
-    sessions = [with_pytest("test_many.py", *options)[3:] for options in ([], *PLUGINS.values())]
-    script = f"import gc, pytest\nfor arguments in {sessions} * 25:\n    gc.collect()\n    pytest.main(arguments)"
-    output = succeed(sys.executable, "-c", script, cwd=folder, env={"THREADS": str(threads)}, timeout=600)
-    loops = [float(seconds) / TESTS * 1e6 for seconds in re.findall(r"loop (\S+)", output)]
-    turns = [loops[place :: len(sessions)] for place in range(len(sessions))]
-    return {
-        name: statistics.median(map(operator.sub, turn, turns[0]))
-        for name, turn in zip(PLUGINS, turns[1:], strict=True)
-    }
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(rivals())}
+
+    def cpu(options):
+        command = with_pytest("test_many.py", *options.split())
+        return float(succeed(sys.executable, "-c", WHOLE_COST, *command, cwd=folder, env=env))
+
+    # The first round compiles the files.
+    bare, *others = zip(*[list(map(cpu, PLUGINS.values())) for _ in range(rounds + 1)][1:], strict=True)
+    return [statistics.median(bare), *(statistics.median(map(operator.sub, own, bare)) for own in others)]
 
 
 def sampler_share(folder, threads):
@@ -68,10 +79,10 @@ def recorder():
     (folder / "test_long.py").write_text(
         "import time\ndef test_it():\n    for _ in range(4000): sum(range(99999)); time.sleep(0.003)"
     )
-    cases = per_test(folder, 1), per_test(folder, 20), per_test(folder, 1, "n, outer, value")
+    cases = added_cpu(folder, 400, 15), added_cpu(folder, 20_000, 3), added_cpu(folder, 400, 15, "n, outer, value")
     table(
-        ["Added to each test", "1 thread", "20 threads", "3 function fixtures"],
-        ([name, *(f"{case[name]:.0f} µs" for case in cases)] for name in PLUGINS),
+        ["CPU time added", "400 tests", "20,000 tests", "400 with 3 function fixtures"],
+        ([name, *(f"{1000 * seconds:,.0f} ms" for seconds in own)] for name, *own in zip(PLUGINS, *cases, strict=True)),
     )
     table(
         ["Threads", "Sampler's share of a CPU"],

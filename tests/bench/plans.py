@@ -3,27 +3,13 @@
 import json
 import random
 import statistics
-import sys
-import tarfile
 
 from harness import SLOTSCOPE, report, run, succeed, with_pytest
-from measure import amplified, cached, race, span, table
+from measure import amplified, cached, race, source_of, span, table
 
 # What Uvicorn's tests import.
 UVICORN = """a2wsgi click h11 httptools httpx2 pytest-mock python-dotenv pyyaml trustme uvloop watchfiles websockets
 wsproto zttp"""
-PIP = [sys.executable, "-m", "pip", "-q"]
-
-
-def source_of(name, version, needs=""):
-    def fetch(folder):
-        succeed(*PIP, "download", "--no-deps", f"--no-binary={name}", f"--dest={folder}", f"{name}=={version}")
-        with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-            archive.extractall(folder, filter="data")
-        if needs:
-            succeed(*PIP, "install", f"--target={folder}/needs", *needs.split(), timeout=600)
-
-    return next(cached(f"{name}-{version}", fetch).glob(f"*-{version}"))
 
 
 def saving(name, folder, workers, *arguments, rounds=3):
@@ -116,7 +102,7 @@ def planning():
         "plan, from their recording": [*plan, folder / "learn.jsonl"],
     }
     for tests in (20_000, 500_000):
-        commands[f"plan, {tests:,} of NumPy's"] = [*plan, amplified(tests)]
+        commands[f"plan, {tests:,} of Click's"] = [*plan, amplified(tests)]
         commands[f"sort, their {tests:,} ids"] = ["sort", "--parallel=1", shuffled_ids(tests)]
     table(
         ["Command", "Time", "Memory"],

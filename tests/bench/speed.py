@@ -5,11 +5,12 @@ import math
 import shutil
 import subprocess
 import sys
+import urllib.parse
 from pathlib import Path
 
-import amplify
+from amplify import amplify
 from harness import FIXTURES, ROOT, SKEWED, SLOTSCOPE, Server, report, succeed
-from measure import WORK, amplified, cached, once, race, real_log, span, table
+from measure import WORK, amplified, cached, once, race, real_log, sharded, span, table
 from receivers import Http
 
 SIZES = (20_000, 500_000)
@@ -18,12 +19,17 @@ PROMETHEUS = [SLOTSCOPE, "report", "--format=prometheus"]
 
 def heading(log):
     with log.open("rb") as lines:
-        tests = sum(b'"when": "setup"' in line for line in lines)
+        tests = sum(b'"setup"' in line for line in lines)
     return f"{tests:,} tests, {log.stat().st_size / 1e6:,.0f} MB"
 
 
 def peers():
-    logs, script = [amplified(tests) for tests in SIZES], [sys.executable, Path(__file__).with_name("peers.py")]
+    for kind in ("plain", "recorded"):
+        against_peers([amplified(tests, kind) for tests in SIZES])
+
+
+def against_peers(logs):
+    script = [sys.executable, Path(__file__).with_name("peers.py")]
     ours = report(logs[0], "--target=4")["summary"]
     for peer in ("duckdb", "polars", "poolwatch"):
         for key, value in json.loads(succeed(*script, peer, logs[0], 4)).items():
@@ -65,30 +71,39 @@ def with_subtests(line):
 def commands():
     output = json.dumps([["Captured stdout call", 'INFO GET "/api/items" 200\n' * 700]])
 
-    def results(log, server, receiver):
+    def forms(log):
         gz = cached(f"{log.name}.gz", lambda path: once(f"gzip -c {log} > {path}"))
         xz = cached(f"{log.name}.xz", lambda path: once(f"xz -1 -T0 -c {log} > {path}"))
         subtests = reshaped(log, "subtests", with_subtests)
         noisy = reshaped(log, "output", lambda line: line.replace('"sections": []', f'"sections": {output}'))
         commands = {
-            "`report --format prometheus`": [*PROMETHEUS, log],
-            "from standard input": f"cat {log} | {SLOTSCOPE} report --format=prometheus -",
-            "from gzip": [*PROMETHEUS, gz],
+            "A file": [*PROMETHEUS, log],
+            "gzip": [*PROMETHEUS, gz],
             "(`gzip -d` alone)": ["gzip", "-dc", gz],
-            "from xz": [*PROMETHEUS, xz],
+            "xz": [*PROMETHEUS, xz],
             "(`xz -d` alone)": ["xz", "-dc", xz],
-            "about as many bytes, mostly subtests": [*PROMETHEUS, subtests],
-            "about as many bytes, mostly captured output": [*PROMETHEUS, noisy],
+            "About as many bytes, mostly subtests": [*PROMETHEUS, subtests],
+            "About as many bytes, mostly captured output": [*PROMETHEUS, noisy],
+        }
+        return race(commands, 3)
+
+    def each_command(log, server, receiver):
+        commands = {
+            "`report --format prometheus`": [*PROMETHEUS, log],
+            "The same through a pipe": f"cat {log} | {SLOTSCOPE} report --format=prometheus -",
             "`report`": [SLOTSCOPE, "report", log],
             "`report --format json`": [SLOTSCOPE, "report", "--format=json", log],
             "`report --format html`": [SLOTSCOPE, "report", "--format=html", "-o", f"{log}.html", log],
             "`check`": [SLOTSCOPE, "check", "--min-utilization=0", log],
-            "`simulate`, default grid": [SLOTSCOPE, "simulate", log],
+            "`simulate`": [SLOTSCOPE, "simulate", log],
             "`push` over OTLP": [SLOTSCOPE, "push", f"--otlp-endpoint={receiver.url}", log],
             "`push --server`": [SLOTSCOPE, "push", f"--server={server.url}", log],
-            "upload with `curl`": ["curl", "-fsS", "-XPOST", "-T", log, f"{server.url}/api/v1/runs"],
+            "An upload with `curl`": ["curl", "-fsS", "-XPOST", "-T", log, f"{server.url}/api/v1/runs"],
         }
         return race(commands, 3)
+
+    def show(logs, results):
+        table(["", *map(heading, logs)], ([name, *(span(each[name][0]) for each in results)] for name in results[0]))
 
     def folder(path):
         path.mkdir()
@@ -96,12 +111,12 @@ def commands():
         for number in range(2000):
             (path / f"{number}.jsonl").write_text(text.replace("test_step", f"test_step{number}"))
 
-    logs = [amplified(tests) for tests in SIZES]
+    logs = [amplified(tests, kind) for kind in ("plain", "recorded") for tests in SIZES]
     shutil.rmtree(WORK / "server", ignore_errors=True)
     with Server(WORK / "server") as server, Http() as receiver:
-        small, large = (results(log, server, receiver) for log in logs)
-    table(["", *map(heading, logs)], ([name, span(small[name][0]), span(large[name][0])] for name in small))
+        show(logs, [each_command(log, server, receiver) for log in logs])
     print(f"The large HTML page is {Path(f'{logs[1]}.html').stat().st_size / 1e6:.1f} MB.\n")
+    show(logs[:2], [forms(log) for log in logs[:2]])
     others = race(
         {
             "A log of 40 tests": [*PROMETHEUS, SKEWED],
@@ -109,6 +124,36 @@ def commands():
         }
     )
     table(["", "Time"], ([name, span(seconds)] for name, (seconds, _) in others.items()))
+
+
+def builds():
+    """Commands and pages on a recorded build of four shards, with one earlier build as its baseline."""
+
+    def results(tests):
+        earlier, build = sharded(tests, 1), sharded(tests, 2)
+        shutil.rmtree(WORK / "server", ignore_errors=True)
+        with Server(WORK / "server") as server:
+            succeed(SLOTSCOPE, "push", f"--server={server.url}", earlier, build)
+            run = server.runs()[0]["run_id"]
+            test = urllib.parse.quote(json.loads(server.get("/api/v1/search?q=part1/pkg0/"))["tests"][0])
+            commands = {
+                "`report --shards --format prometheus`": [*PROMETHEUS, "--shards", build],
+                "`report --shards`": [SLOTSCOPE, "report", "--shards", build],
+                "`report --format html`": [SLOTSCOPE, "report", "--format=html", build],
+                "`check --shards`": [SLOTSCOPE, "check", "--shards", build],
+                "`compare`": [SLOTSCOPE, "compare", earlier, build],
+                "`flaky`": [SLOTSCOPE, "flaky", earlier, build],
+                "`plan`": [SLOTSCOPE, "plan", build],
+                "`simulate`": [SLOTSCOPE, "simulate", build],
+            }
+            pages = {"front": "", "pipeline's": "pipeline", "build's": f"builds/{run}", "step's": f"changes/{run}"}
+            pages |= {"shard's": f"runs/{run}", "test's": f"tests?id={test}", "search": "search?q=test_inf"}
+            commands |= {f"The {name} page": ["curl", "-fsS", f"{server.url}/{path}"] for name, path in pages.items()}
+            return race(commands, 3)
+
+    small, large = map(results, SIZES)
+    header = ["", *(f"About {tests:,} tests" for tests in SIZES)]
+    table(header, ([name, span(small[name][0]), span(large[name][0])] for name in small))
 
 
 def scaling():
@@ -123,7 +168,7 @@ def scaling():
     source, rows = cached("slim.jsonl", slim), []
     count = report(source)["session"]["collected_tests"]
     for rounds in (round(50_000 / count) * factor for factor in (1, 10, 100)):
-        log = cached(f"slim-{rounds}.jsonl", lambda path, rounds=rounds: amplify.main(str(source), rounds, str(path)))
+        log = cached(f"slim-{rounds}.jsonl", lambda path, rounds=rounds: amplify(source, rounds, path))
         seconds, memory = race({"": [*PROMETHEUS, log]}, 3)[""]
         rows.append([f"{rounds * count:,}", span(seconds), f"{memory:,.0f} MB"])
     table(["Tests", "Time", "Peak memory"], rows)

@@ -107,7 +107,8 @@ def test_the_examples_are_valid(tmp_path):
     assert all(
         f" AS {service['build']['target']}\n" in stages for service in yaml.safe_load(compose)["services"].values()
     )
-    assert succeed(TOOLS / "conda/bin/actionlint", examples / "ci/github-actions.yml") == ""
+    release = ROOT / ".github/workflows/release.yml"
+    assert succeed(TOOLS / "conda/bin/actionlint", examples / "ci/github-actions.yml", release) == ""
     for file in (examples / "compose/prometheus.yml", ROOT / "dashboards/alerts.yml"):
         shutil.copy(file, tmp_path)
     config = tmp_path / "prometheus.yml"

@@ -8,7 +8,7 @@ import urllib.parse
 import logs
 import pytest
 from browsing import faults, tab_to
-from harness import Server
+from harness import ROOT, Server, fetch, until
 from playwright.sync_api import expect
 from two_months import (
     BUILDS,
@@ -237,3 +237,16 @@ def address(server, name):
 def test_axe_finds_nothing_serious(page, server, name):
     page.goto(address(server, name))
     assert faults(page) == []
+
+
+def test_the_bundled_history_has_its_step_its_flaky_test_and_metrics(page, tmp_path):
+    [command] = re.findall(r"cargo run --release -- serve (\S+)", (ROOT / "README.md").read_text())
+    with Server(tmp_path, ROOT / command) as server:
+        until(lambda: fetch(f"{server.url}/-/ready")[0] == 200)
+        assert len(server.values("pytest_run_duration_seconds")) > 50
+        page.goto(server.url)
+        link(page, "acme/shop").click()
+        expect(page.locator("tr", has_text="test_session_expires").last).to_contain_text("of 50")
+        page.locator("a.step").click()
+        expect(page.locator(".advice")).to_contain_text(re.compile("began with .*build 26"))
+        expect(page.locator("tr", has_text="test_checkout")).to_contain_text("wait")

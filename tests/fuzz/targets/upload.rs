@@ -30,7 +30,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(["200", "201", "400", "413", "414", "431"].contains(&&reply[9..12]), "{reply}");
     // Whatever was stored must come back.
     if let Some((_, rest)) = reply.split_once("\"run_id\":\"").filter(|_| &reply[9..12] == "201") {
-        for path in [&format!("/runs/{}", &rest[..16]), "/api/v1/runs?limit=2"] {
+        let pages = ["runs", "builds", "changes"].map(|kind| format!("/{kind}/{}", &rest[..16]));
+        for path in pages.iter().map(String::as_str).chain(["/api/v1/runs?limit=2", "/builds?limit=2"]) {
             assert_eq!(&exchange(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())[9..12], "200");
         }
     }
