@@ -78,9 +78,14 @@ impl ReportCommand {
 
     /// Metrics need no diagnosis, and no test ids but to count a build's.
     fn run_for_metrics(&self, reader: &Reader) -> anyhow::Result<Status> {
-        let (mut members, status) = inputs::read(&self.logs, reader, |run, _| {
+        let (mut members, status) = inputs::read(&self.logs, reader, |run, origin| {
             let summary = analyze(&run).summary;
-            Member { summary, tests: if self.shards { run.tests } else { Arc::default() }, account: None, file: None }
+            let tests = if self.shards { run.tests.clone() } else { Arc::default() };
+            // Nothing else needs the memory of the only run.
+            if origin.out_of == 1 {
+                std::mem::forget(run);
+            }
+            Member { summary, tests, account: None, file: None }
         });
         DistinctIds::settle_all(members.iter_mut().map(|member| &mut member.summary));
         let builds = if self.shards { BuildReport::group(members.clone()) } else { Vec::new() };
