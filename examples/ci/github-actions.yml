@@ -1,6 +1,9 @@
 # It needs requirements-test.txt, from this folder. The first job builds slotscope once, and the others find it in the cache.
 name: tests
-on: [push, pull_request]
+on:
+  push:
+    branches: [main]
+  pull_request:
 env:
   SLOTSCOPE_URL: ${{ vars.SLOTSCOPE_URL }}
 
@@ -98,10 +101,10 @@ jobs:
       - name: Fail if a shard is missing, or a test ran twice or never
         run: slotscope check --shards logs
 
-      # The baseline is the last ten builds of the pull request's target, so that branch must have been pushed once.
+      # The baseline is the last ten builds of the main branch, so that must have been built once.
       - name: Comment on what became slower, and fail if that is over 10 s
         if: >-
-          github.event_name == 'pull_request' && github.actor != 'dependabot[bot]'
+          github.event_name == 'pull_request' && github.base_ref == 'main' && github.actor != 'dependabot[bot]'
           && github.event.pull_request.head.repo.full_name == github.repository
         env:
           SLOTSCOPE_TOKEN: ${{ secrets.SLOTSCOPE_TOKEN }}
@@ -110,6 +113,15 @@ jobs:
         run: |
           slotscope compare --server "$SLOTSCOPE_URL" --max-slowdown 10 --format markdown -o changes.md logs || status=$?
           if [ -f changes.md ]; then
-            gh pr comment "$PULL_REQUEST" --body-file changes.md --edit-last --create-if-none
+            # The mark finds this job's earlier comment among those of other workflows.
+            sed -i '1i <!-- slotscope -->' changes.md
+            issues=repos/$GITHUB_REPOSITORY/issues
+            earlier=$(gh api --paginate "$issues/$PULL_REQUEST/comments" \
+              --jq '.[] | select(.user.type == "Bot" and (.body | startswith("<!-- slotscope -->"))) | .id' | tail -n 1)
+            if [ -n "$earlier" ]; then
+              gh api --silent --method PATCH "$issues/comments/$earlier" --field body=@changes.md
+            else
+              gh pr comment "$PULL_REQUEST" --body-file changes.md
+            fi
           fi
           exit "${status:-0}"

@@ -1,4 +1,4 @@
-# Set SLOTSCOPE_URL, and SLOTSCOPE_TOKEN as a masked variable, in the project's CI/CD settings.
+# Set SLOTSCOPE_URL, and SLOTSCOPE_TOKEN as a masked variable that is not protected, in the project's CI/CD settings.
 # It needs requirements-test.txt, from this folder. The first job builds slotscope once, and the others find it in the cache.
 # The image has no Rust, so that build fetches its own.
 

@@ -15,6 +15,8 @@ for build in $(seq 50); do
       --slotscope-log="$logs/$(printf %02d "$build")-$shard.jsonl" \
       --slotscope-label={repo=acme/shop,suite=test,branch=main,"build=$build","commit=$commit"} >/dev/null &
   done
+  # A build may fail its flaky test, but it must have run.
   wait
+  slotscope check --shards "$logs/$(printf %02d "$build")"-?.jsonl >/dev/null
   echo "build $build of 50"
 done
