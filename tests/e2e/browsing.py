@@ -5,13 +5,15 @@ import shutil
 
 import pytest
 from harness import TOOLS
-from playwright.sync_api import sync_playwright
 
 SCREENS = {"wide": {"width": 1200, "height": 900}, "narrow": {"width": 375, "height": 700}}
 
 
 @pytest.fixture(scope="module")
 def browser():
+    # The recorder's tests also run in clean installs, which lack this.
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=shutil.which("chromium") or "chromium", args=["--disable-quic"]

@@ -41,9 +41,8 @@ pub fn is_exempt(run: &Run, test: TestIndex) -> bool {
 
 /// Every execution that waited longer than `ceiling` and is not exempt.
 pub fn waits_over(run: &Run, ceiling: Nanos) -> impl Iterator<Item = Wait> {
-    let too_long = move |used: Counters| {
-        (used.wall > ceiling).then(|| used.split()).filter(|time| time.wait > seconds(ceiling))
-    };
+    let too_long =
+        move |used: Counters| (used.wall > ceiling).then(|| used.split()).filter(|time| time.wait > seconds(ceiling));
     let tests = run.attempts.iter().filter_map(move |attempt| {
         let time = too_long(attempt.used()?).filter(|_| !is_exempt(run, attempt.test))?;
         Some(Wait { waiter: Waiter::Test(attempt.test), time })

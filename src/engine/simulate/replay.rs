@@ -227,7 +227,8 @@ mod tests {
             // A few are long, and lie together.
             let seconds = if (9000..9100).contains(&number) { 2.0 } else { 0.02 * chance.f64().powi(3) };
             let work = Work { cpu: seconds * chance.f64(), wait: seconds * chance.f64() };
-            let test: TestIndex = std::sync::Arc::make_mut(&mut workload.tests).add(&format!("{}.py::{number}", number / 70));
+            let test: TestIndex =
+                std::sync::Arc::make_mut(&mut workload.tests).add(&format!("{}.py::{number}", number / 70));
             workload.jobs.push(Job::new(test, work));
         }
         workload.number_units();
