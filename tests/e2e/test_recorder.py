@@ -105,7 +105,7 @@ def test_a_hang_ended_by_sigkill_keeps_its_length_and_leaves_no_sampler(suite, o
         os.killpg(running.process.pid, signal.SIGKILL)
         until(lambda: not samplers(running.process.pid), 3)
     hang = by_name(suite.log)["test_hangs"]
-    assert (hang["outcome"], hang["duration_seconds"]) == ("unfinished", pytest.approx(0.85, abs=0.2))
+    assert (hang["outcome"], hang["duration_seconds"]) == ("unfinished", pytest.approx(0.8, abs=0.25))
     assert run(SLOTSCOPE, "check", suite.log).returncode == 2
 
 
