@@ -59,7 +59,9 @@ impl Plan {
     /// other shard is sure to collect it.
     pub fn shard_of(&self, file: &str, id: NodeId) -> u32 {
         let id = id.without_group();
-        let listed = || [id.0, id.function(), id.class()].into_iter().find_map(|key| self.entries.get(key)?.shard);
+        // A shard collects the files that its keys name. The class of `a.py:::b` is `a.py:`, which names another.
+        let shard_at = |key: &str| self.entries.get(key)?.shard.filter(|_| NodeId(key).file() == file);
+        let listed = || [id.0, id.function(), id.class()].into_iter().find_map(shard_at);
         (id.file() == file).then(listed).flatten().unwrap_or_else(|| self.home_of(file))
     }
 
@@ -88,4 +90,17 @@ pub struct PlanShare {
     pub shard: u32,
     /// How many shards the plan has.
     pub shards: u32,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_test_whose_name_begins_with_a_colon_is_in_a_shard_that_collects_its_file() {
+        let entry = |(key, shard): (&str, u32)| (key.into(), PlanEntry { shard: Some(shard), ..PlanEntry::default() });
+        let plan = Plan { entries: [("a.py", 1), ("a.py:", 2)].map(entry).into_iter().collect(), ..Plan::blank(2) };
+        assert_eq!(plan.shard_of("a.py", NodeId("a.py:::b")), 1);
+        assert!(plan.collected_by(1)("a.py"));
+    }
 }
