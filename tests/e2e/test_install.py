@@ -13,7 +13,8 @@ BUILDING = {**os.environ, "CARGO_TARGET_DIR": str(ROOT / "target"), "MATURIN_PEP
 
 
 def from_git():
-    return f"slotscope @ git+{ROOT.as_uri()}@{succeed('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
+    """Older pips refuse `slotscope @ URL` for a URL without a host."""
+    return f"git+{ROOT.as_uri()}@{succeed('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}#egg=slotscope"
 
 
 @pytest.mark.parametrize("python", ["conda", "python-newest", "python-free-threaded"])

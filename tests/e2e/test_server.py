@@ -162,7 +162,8 @@ def test_a_crowd_gets_a_quick_503(tmp_path, crowd, start, words):
 def test_a_full_disk_is_an_error_reply_and_leaves_the_store_whole(tmp_path):
     # With this signal ignored, a limit on file size fails writes as a full disk does.
     with Server(tmp_path, preexec_fn=lambda: signal.signal(signal.SIGXFSZ, signal.SIG_IGN)) as server:
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (300_000, resource.RLIM_INFINITY))
+        room = (tmp_path / "slotscope-data/slotscope.db-wal").stat().st_size + 300_000
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
         statuses = [server.upload(fresh())[0] for _ in range(20)]
         assert set(statuses) == {201, 507} and server.values("slotscope_stored_runs") == [statuses.count(201)]
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
