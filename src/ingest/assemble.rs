@@ -9,14 +9,12 @@ use super::announced::Announced;
 use super::clock::{Clock, Span, WorkerClock};
 use super::event::{TestReport, Times};
 use super::members::text;
+use super::metering::Metering;
 use super::recorded::Recorded;
 use super::{Error, Limit};
 use crate::format::Stored;
-use crate::format::log::{self, AttemptRecord, FixtureReadings, Pause};
-use crate::model::{
-    Attempt, AttemptIndex, Counters, FunctionFixtureCost, Nanos, Outcome, Phase, Run, TestIndex, Tests, Timestamp,
-    TraitsIndex, Usage, Worker, WorkerIndex, count,
-};
+use crate::format::log::AttemptRecord;
+use crate::model::{Attempt, AttemptIndex, Nanos, Outcome, Phase, Run, TestIndex, Tests, Timestamp, Worker, WorkerIndex, count};
 
 /// An attempt that has not ended yet.
 #[derive(Clone, Copy)]
@@ -34,8 +32,6 @@ struct Lane {
     current: Option<Open>,
     /// The attempt that it opened last.
     last: Option<AttemptIndex>,
-    /// The counters at the end of its last attempt, until the next begins.
-    reading: Option<Counters>,
     /// The test whose subtest failed before its set-up was reported, as happens under pytest-rerunfailures.
     failed_early: Option<Vec<u8>>,
 }
@@ -53,12 +49,7 @@ pub struct Assembler {
     /// Attempts that never ended, and whose test has started again on the same worker.
     abandoned: Vec<Open>,
     announced: Announced,
-    /// The counters at the start of each open attempt.
-    readings: HashMap<AttemptIndex, Counters>,
-    /// The traits that each JSON text has stood for.
-    traits: HashMap<Vec<u8>, TraitsIndex>,
-    /// How much memory the attempts' usage takes.
-    usage_bytes: usize,
+    metering: Metering,
 }
 
 /// How far a run has come.
@@ -87,6 +78,7 @@ impl Assembler {
         let worker = Worker { id: (!id.is_empty()).then(|| text(id).into()), crashed: false };
         let index = self.lanes.push_and_get_key(Lane { worker, ..Lane::default() });
         self.lane_of.insert(id.into(), index);
+        self.metering.add_worker();
         Ok(index)
     }
 
@@ -154,7 +146,7 @@ impl Assembler {
             lane.current = None;
         }
         if let Some(recorded) = recorded {
-            self.record(index, report.phase, recorded);
+            self.metering.record(&mut self.tests, index, attempt, report.phase, recorded);
         }
         Ok(())
     }
@@ -213,29 +205,16 @@ impl Assembler {
     #[cold]
     fn retry(&mut self, first: Open, last_call: &mut TestReport, recorded: &mut Recorded) -> Result<(), Error> {
         let worker = self.attempts[first.index].worker;
-        let last_setup = recorded.counters.take();
         let lane = &mut self.lanes[worker];
-        let until = self.clock.observe(&lane.clock, last_setup.map(|counters| counters.wall));
+        let until = self.clock.observe(&lane.clock, recorded.counters.map(|counters| counters.wall));
         self.clock.close(&mut lane.clock, &first.span, first.index, &mut self.attempts[first.index], until);
         let last = self.attempts.next_key();
         self.open(worker, first.test, last_call, None)?;
-        if let Some(boundary) = last_setup {
-            let rare = recorded.rare.as_mut().map(|rare| {
-                let earlier = rare.shared.extract_if(.., |readings| readings.before.into_model().wall < boundary.wall);
-                log::Recorded { shared: earlier.collect(), ..log::Recorded::default() }.into()
-            });
-            self.readings.insert(last, boundary);
-            self.record(
-                first.index,
-                Some(Phase::Teardown),
-                &mut Recorded { counters: Some(boundary), traits: None, rare },
-            );
-        } else {
+        if recorded.counters.is_none() {
             // Only the report's duration is the last call's; its start and stop are still the first's.
             last_call.times = Times { start: None, stop: None, ..last_call.times };
-            let reading = self.readings.remove(&first.index);
-            self.readings.extend(reading.map(|reading| (last, reading)));
         }
+        self.metering.hand_over(first.index, &mut self.attempts[first.index], last, recorded);
         Ok(())
     }
 
@@ -277,64 +256,6 @@ impl Assembler {
         }
     }
 
-    #[inline]
-    fn record(&mut self, index: AttemptIndex, phase: Option<Phase>, recorded: &mut Recorded) {
-        if let Some(json) = &recorded.traits {
-            self.record_traits(self.attempts[index].test, json);
-        }
-        if let Some(rare) = recorded.rare.take() {
-            self.record_fixtures(index, *rare);
-        }
-        if let Some(now) = recorded.counters {
-            self.record_counters(index, phase, now);
-        }
-    }
-
-    fn record_traits(&mut self, test: TestIndex, json: &[u8]) {
-        if let Some(&known) = self.traits.get(json) {
-            self.tests.share_traits(test, known);
-        } else if let Ok(traits) = serde_json::from_slice::<log::Traits>(json) {
-            self.usage_bytes += 2 * json.len();
-            self.traits.insert(json.into(), self.tests.set_traits(test, traits.into_model()));
-        }
-    }
-
-    fn record_fixtures(&mut self, index: AttemptIndex, recorded: log::Recorded) {
-        let attempt = &mut self.attempts[index];
-        if !recorded.shared.is_empty() {
-            self.usage_bytes += size_of_val(&*recorded.shared);
-            attempt.usage.get_or_insert_default().fixtures.extend(FixtureReadings::into_costs(recorded.shared));
-        }
-        if !recorded.functions.is_empty() {
-            self.usage_bytes += size_of_val(&*recorded.functions);
-            let costs = recorded.functions.into_model().into_iter();
-            let costs = costs.map(|cost| FunctionFixtureCost { used: cost.used.within_reason(), ..cost });
-            attempt.usage.get_or_insert_default().function_fixtures.extend(costs);
-        }
-        if recorded.disturbed {
-            attempt.usage.get_or_insert_default().is_disturbed = true;
-        }
-    }
-
-    fn record_counters(&mut self, index: AttemptIndex, phase: Option<Phase>, now: Counters) {
-        let attempt = &mut self.attempts[index];
-        let last_end = &mut self.lanes[attempt.worker].reading;
-        if phase == Some(Phase::Setup) {
-            self.readings.insert(index, now);
-            // Under pytest-forked each test has a process of its own, whose counters begin anew.
-            if let Some(before) = last_end.take().filter(|before| before.thread_cpu <= now.thread_cpu) {
-                // It is as exact as a compact log keeps it, so that one reads back the same.
-                let pause = Pause::from_model(&now.minus(before).split());
-                attempt.usage.get_or_insert_default().pause = Some(pause.into_model());
-            }
-        } else if let Some(before) = self.readings.remove(&index) {
-            *last_end = Some(now);
-            self.usage_bytes += size_of::<Usage>();
-            let usage = attempt.usage.get_or_insert_default();
-            usage.own = Some(usage.fixtures.iter().fold(now.minus(before), |left, cost| left.minus(cost.used)));
-        }
-    }
-
     /// Adds an attempt of a compact log as it stands. Returns false if it names a worker that the log does not.
     pub fn restore(&mut self, record: &mut AttemptRecord) -> Result<bool, Error> {
         if self.lanes.get(record.worker()).is_none() {
@@ -347,16 +268,14 @@ impl Assembler {
             self.tests.set_traits(test, traits.into_model());
         }
         let attempt = record.take_attempt(test);
-        self.usage_bytes += attempt.usage.as_deref().map_or(0, size_of_val)
-            + size_of_val(attempt.fixtures())
-            + size_of_val(attempt.function_fixtures());
+        self.metering.count(&attempt);
         self.attempts.push(attempt);
         Ok(true)
     }
 
     /// Roughly how much memory the attempts so far take.
     pub fn bytes_held(&self) -> usize {
-        self.attempts.len() * size_of::<Attempt>() + self.usage_bytes + self.tests.text_len() + self.announced.bytes
+        self.attempts.len() * size_of::<Attempt>() + self.metering.bytes + self.tests.text_len() + self.announced.bytes
     }
 
     pub fn latest(&self) -> Option<Nanos> {

@@ -2,7 +2,7 @@
 //!
 //! Bytes are decompressed and decoded (`unpack`, `decode`), cut into chunks of whole lines (`chunks`), and parsed into events on
 //! all cores (`members`, `skim`, `event`). In log order, `sessions` then cuts the events into runs, `assemble` builds
-//! their attempts, and `clock` mends faked times.
+//! their attempts, `clock` mends faked times, and `metering` adds what the recorder measured.
 
 mod announced;
 mod assemble;
@@ -17,6 +17,7 @@ mod facts;
 mod follow;
 mod identity;
 mod members;
+mod metering;
 mod number;
 mod recorded;
 mod scan;

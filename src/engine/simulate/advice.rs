@@ -7,12 +7,10 @@ use rayon::prelude::*;
 use super::model::Model;
 use super::predict::Outcome;
 use super::setting::{Prediction, Setting};
-use super::workload::Unfit;
+use super::workload::{LARGE, Unfit};
 use crate::engine::schedule::Schedule;
 use crate::model::{Dist, Figures, Run};
 
-/// Simulating this many tests takes well under half a second. More are left to `slotscope simulate`.
-const MAX_TESTS: usize = 60_000;
 /// Advice needs a replay of the recorded setting to come this close.
 const MAX_REPLAY_ERROR: f64 = 0.1;
 /// A change is not worth making for a smaller share of the time, or for fewer seconds.
@@ -124,7 +122,7 @@ impl Advice {
         if run.has_crashed_worker() {
             return Self::Crashed;
         }
-        if run.tests.len() > MAX_TESTS / out_of.max(1) {
+        if run.tests.len() > LARGE / out_of.max(1) {
             return Self::TooManyTests;
         }
         let Some(schedule) = schedule else { return Self::Unfit(Unfit::NoTimes(run.timing)) };

@@ -39,27 +39,28 @@ pub fn floor(workload: &Workload, machines: Machines, keeps: Dist) -> Floor {
     let floors = [
         Some(Floor { seconds: all.cpu / machines.cores / machines.shards as f64, bottleneck: Bottleneck::Cpu }),
         Some(Floor { seconds: all.total() / machines.slots() as f64, bottleneck: Bottleneck::Work }),
-        Dist::KEEPING_UNITS.contains(&keeps).then(|| longest_unit(workload, keeps)).flatten(),
+        longest_unit(workload, keeps),
         longest_test(workload),
     ];
     floors.into_iter().flatten().max_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("two are always there")
 }
 
 fn longest_test(workload: &Workload) -> Option<Floor> {
-    let fixtures_of = |job| workload.needs(job).iter().map(|&need| &workload.fixtures[need]);
-    let alone = |job| (job, fixtures_of(job).fold(job.work, |work, fixture| work + fixture.work()).total());
-    let (job, seconds) = workload.jobs.iter().map(alone).max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+    let job = workload.longest_job()?;
     let needed = |fixture: &Fixture| NeededFixture {
         name: fixture.name.as_deref().map(|name| FixtureName(name).without_place().into()),
         seconds: fixture.work().total(),
     };
-    let mut fixtures = Vec::from_iter(fixtures_of(job).map(needed));
+    let mut fixtures = Vec::from_iter(workload.needs(job).iter().map(|&need| needed(&workload.fixtures[need])));
     fixtures.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     let id = workload.id(job).0.into();
-    Some(Floor { seconds, bottleneck: Bottleneck::Test { id, seconds: job.work.total(), fixtures } })
+    Some(Floor { seconds: workload.seconds_alone(job), bottleneck: Bottleneck::Test { id, seconds: job.work.total(), fixtures } })
 }
 
 fn longest_unit(workload: &Workload, dist: Dist) -> Option<Floor> {
+    if !Dist::KEEPING_UNITS.contains(&dist) {
+        return None;
+    }
     let mut units: HashMap<Unit, Vec<&Job>> = HashMap::default();
     for (unit, job) in workload.jobs.iter().filter_map(|job| Some((job.unit(dist)?, job))) {
         units.entry(unit).or_default().push(job);

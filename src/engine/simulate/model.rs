@@ -140,7 +140,7 @@ impl Model {
 
     /// Whether the log has CPU times, so that workers can be seen to compete for cores.
     pub fn knows_cpu(&self) -> bool {
-        self.workload.cpu > 0.0
+        self.workload.cpu() > 0.0
     }
 
     /// The share of the work that depends on the machine's speed. In a plain log, all of it may.

@@ -11,7 +11,7 @@ use super::readings::Reading;
 use super::replay::{Conditions, Stride, replay};
 use super::setting::{DRAWS, Prediction, Setting};
 use super::shards::{self, Shard};
-use super::workload::Workload;
+use super::workload::{LARGE, Workload};
 use crate::engine::fixtures::Work;
 use crate::model::{Attempt, Dist, Options, Plan, Run, RunId, Tests, Timestamp, Worker, count, nanos};
 
@@ -30,9 +30,7 @@ const RECEIVING_GAPS: f64 = 4.0;
 /// The share by which that may be off.
 const REPORTING_DOUBT: f64 = 0.4;
 
-/// A suite of more tests than this is played in strides, and under fewer draws: its tests' own variation evens out.
-const LARGE: usize = 60_000;
-/// It then has about this many strides, none of which takes more than this share of a slot's time.
+/// A large suite is played in about this many strides, none of which takes more than this share of a slot's time.
 const STRIDES: usize = 20_000;
 const LONGEST_STRIDE: f64 = 0.002;
 
@@ -96,7 +94,7 @@ impl Model {
             (Some(_), None) => (gap + own(gap.times(1.0 / (1.0 + SENDING_GAPS))).times(-SENDING_GAPS), 0.0),
         };
         let other_load = self.variation.load_at(draw.lean) * (1.0 + LOAD_NOISE * draw.lean);
-        let cpu = draw.workload.cpu;
+        let cpu = draw.workload.cpu();
         Conditions {
             workers: setting.workers.max(1),
             machine: Machine { other_load, ..Machine::quiet(draw.cores) },
@@ -171,7 +169,7 @@ impl Model {
         let mut shard_ends = Vec::new();
         let expected = self.play(shards, setting, self.likeliest_draw(), |end| shard_ends.push(end));
         let mut draws = [Outcome::default(); DRAWS];
-        // The first round has each reading at the extremes of every doubt.
+        // In a large suite the tests' own variation evens out. The first round has each reading at the extremes of every doubt.
         let played = if self.tests() > LARGE && or_else.is_none() { 2 * (self.readings.len() + 1) } else { DRAWS };
         draws[..played].par_iter_mut().enumerate().for_each(|(number, outcome)| {
             let shards = or_else.filter(|_| number >= DRAWS / 2).unwrap_or(shards);

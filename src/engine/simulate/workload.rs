@@ -16,6 +16,8 @@ use crate::model::{
     seconds,
 };
 
+/// Simulating this many tests takes well under half a second. A larger suite gets no advice in a report, and is played coarsely.
+pub const LARGE: usize = 60_000;
 /// A longer pause between two tests is an event of its own, and not what a worker usually does there.
 const LONGEST_USUAL_GAP: Nanos = SECOND / 10;
 /// How far a test's time strays between two runs, either way, and how far if its threads or children share the work.
@@ -71,8 +73,8 @@ pub struct Workload {
     pub gap: Work,
     /// The own work of all jobs, as `sum_up` found it.
     work: Work,
-    /// The CPU time of all jobs, with what comes between them.
-    pub cpu: f64,
+    /// The place of the job that takes longest with its fixtures, likewise.
+    longest: Option<usize>,
     /// Whether any test is known to be in an `xdist_group`.
     pub has_groups: bool,
 }
@@ -109,8 +111,8 @@ impl Workload {
         let gap = gap(schedule, counts_waits);
         let mut workload = Self { tests: run.tests.clone(), jobs, collection: collection(run), gap, ..Self::default() };
         workload.number_units();
-        workload.sum_up();
         workload.attach_fixtures(run, payments);
+        workload.sum_up();
         workload
     }
 
@@ -141,10 +143,25 @@ impl Workload {
         self.gap.times(self.jobs.len() as f64)
     }
 
-    /// Brings the totals up to date with the jobs.
+    /// The CPU time of all jobs, with what comes between them.
+    pub fn cpu(&self) -> f64 {
+        (self.work + self.gaps()).cpu
+    }
+
+    /// What a job takes on a worker that has none of its fixtures.
+    pub fn seconds_alone(&self, job: &Job) -> f64 {
+        self.needs(job).iter().fold(job.work, |work, &need| work + self.fixtures[need].work()).total()
+    }
+
+    pub fn longest_job(&self) -> Option<&Job> {
+        Some(&self.jobs[self.longest?])
+    }
+
+    /// Brings up to date what every setting asks of the jobs together.
     pub fn sum_up(&mut self) {
         self.work = self.jobs.iter().map(|job| job.work).sum();
-        self.cpu = (self.work() + self.gaps()).cpu;
+        let lengths = self.jobs.iter().map(|job| self.seconds_alone(job)).enumerate();
+        self.longest = lengths.max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(place, _)| place);
     }
 
     pub fn id(&self, job: &Job) -> NodeId<'_> {
