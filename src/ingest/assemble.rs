@@ -14,7 +14,9 @@ use super::recorded::Recorded;
 use super::{Error, Limit};
 use crate::format::Stored;
 use crate::format::log::AttemptRecord;
-use crate::model::{Attempt, AttemptIndex, Nanos, Outcome, Phase, Run, TestIndex, Tests, Timestamp, Worker, WorkerIndex, count};
+use crate::model::{
+    Attempt, AttemptIndex, Nanos, Outcome, Phase, Run, TestIndex, Tests, Timestamp, Worker, WorkerIndex, count,
+};
 
 /// An attempt that has not ended yet.
 #[derive(Clone, Copy)]

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::facts::Facts;
 use super::members::{Key, Members, string, text, without_non_finite};
 use super::number::{digits, time};
+use super::own_line;
 use super::recorded::Recorded;
 use super::skim::Skimmer;
 use crate::format::log::AttemptRecord;
@@ -80,12 +81,17 @@ impl<'a> Batch<'a> {
         let (mut rest, mut skimmer) = (text, Skimmer::default());
         while !rest.is_empty() {
             batch.lines += 1;
+            let mut own = Members::default();
             let (length, understood) = if rest[0] == b'\n' {
                 (1, true)
             } else if cfg!(feature = "no-skimmer")
                 && let Some((members, length)) = Members::parse_line(rest)
             {
                 (length, batch.add(&members, |text| text).is_some())
+            } else if let Some(length) =
+                own_line::read(rest, &mut own, |added| batch.events.push(Event::Recorded(added)))
+            {
+                (length, batch.add(&own, |text| text).is_some())
             } else if let Some((members, length)) = skimmer.skim(rest) {
                 (length, batch.add(members, |text| text).is_some())
             } else {
@@ -153,11 +159,13 @@ impl<'a> Batch<'a> {
 
     #[inline(always)]
     fn add_report<'b>(&mut self, members: &Members<'b>, keep: impl Fn(Text<'b>) -> Text<'a>) -> Option<()> {
-        let report = report(members, &keep)?;
+        let report = report(members, keep)?;
         if let (Some(Phase::Setup), &Cow::Borrowed(nodeid)) = (report.phase, &report.nodeid) {
             self.new_tests.push(nodeid);
         }
-        if let Some(recorded) = Recorded::parse(members[Key::Slotscope], keep) {
+        if !members[Key::Slotscope].is_empty()
+            && let Some(recorded) = Recorded::parse(members[Key::Slotscope])
+        {
             self.events.push(Event::Recorded(recorded));
         }
         self.events.push(Event::Report(report));

@@ -113,7 +113,20 @@ pub fn string(json: &[u8]) -> Option<Cow<'_, [u8]>> {
     } else {
         memchr::memchr(b'\\', content).is_none()
     };
-    if is_plain { Some(content.into()) } else { unescape(json).map(Cow::Owned) }
+    if is_plain { Some(content.into()) } else { unescape_as_in_ids(content).or_else(|| unescape(json)).map(Cow::Owned) }
+}
+
+/// pytest has spelled out a parameter's odd characters already, so an id's only escapes are of backslashes and quotes.
+fn unescape_as_in_ids(mut content: &[u8]) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(content.len());
+    while let Some(at) = memchr::memchr(b'\\', content) {
+        let (before, [_, escaped @ (b'\\' | b'"'), rest @ ..]) = content.split_at(at) else { return None };
+        bytes.extend_from_slice(before);
+        bytes.push(*escaped);
+        content = rest;
+    }
+    bytes.extend_from_slice(content);
+    Some(bytes)
 }
 
 #[cold]
@@ -163,4 +176,20 @@ pub fn without_non_finite(line: &str) -> String {
         rest = &rest[length..];
     }
     json
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_string_has_the_content_that_serde_gives_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let letters =
+                (0..random.usize(..12)).map(|_| ["\\", "\"", "n", "é", "\n", "a.py::test"][random.usize(..6)]);
+            let content = String::from_iter(Vec::from_iter(letters));
+            assert_eq!(string(&serde_json::to_vec(&content).unwrap()).as_deref(), Some(content.as_bytes()));
+        }
+    }
 }

@@ -29,7 +29,14 @@ impl Metering {
 
     /// Takes in what the recorder added to one of an attempt's reports.
     #[inline]
-    pub fn record(&mut self, tests: &mut Tests, index: AttemptIndex, attempt: &mut Attempt, phase: Option<Phase>, recorded: &mut Recorded) {
+    pub fn record(
+        &mut self,
+        tests: &mut Tests,
+        index: AttemptIndex,
+        attempt: &mut Attempt,
+        phase: Option<Phase>,
+        recorded: &mut Recorded,
+    ) {
         if let Some(json) = &recorded.traits {
             self.add_traits(tests, attempt.test, json);
         }
@@ -45,7 +52,13 @@ impl Metering {
 
     /// Ends an attempt where the one that retries it begins, with the fixtures that were set up before that. If the last try's
     /// call has no counters, all goes to that try.
-    pub fn hand_over(&mut self, first: AttemptIndex, attempt: &mut Attempt, last: AttemptIndex, of_last_call: &mut Recorded) {
+    pub fn hand_over(
+        &mut self,
+        first: AttemptIndex,
+        attempt: &mut Attempt,
+        last: AttemptIndex,
+        of_last_call: &mut Recorded,
+    ) {
         let Some(boundary) = of_last_call.counters.take() else {
             let start = self.starts.remove(&first);
             return self.starts.extend(start.map(|start| (last, start)));

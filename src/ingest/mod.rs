@@ -1,7 +1,7 @@
 //! Turns pytest-reportlog files, and slotscope's own compact logs, into [`Run`]s.
 //!
 //! Bytes are decompressed and decoded (`unpack`, `decode`), cut into chunks of whole lines (`chunks`), and parsed into events on
-//! all cores (`members`, `skim`, `event`). In log order, `sessions` then cuts the events into runs, `assemble` builds
+//! all cores (`members`, `skim`, `own_line`, `event`). In log order, `sessions` then cuts the events into runs, `assemble` builds
 //! their attempts, `clock` mends faked times, and `metering` adds what the recorder measured.
 
 mod announced;
@@ -19,6 +19,7 @@ mod identity;
 mod members;
 mod metering;
 mod number;
+mod own_line;
 mod recorded;
 mod scan;
 mod sessions;

@@ -18,6 +18,13 @@ pub fn past_separator(text: &[u8], at: usize, separator: u8) -> Option<usize> {
     if text.get(at..at + 2) == Some(&[separator, b' ']) { Some(at + 2) } else { past(text, at, separator) }
 }
 
+/// Steps over the brace that closes a line's record, and the newline.
+#[inline(always)]
+pub fn past_line_end(text: &[u8], at: usize) -> Option<usize> {
+    let closed = past(text, at, b'}')?;
+    past(text, past(text, closed, b'\r').unwrap_or(closed), b'\n')
+}
+
 /// The position of the next quote, backslash or control character, or the end of the text.
 #[inline(always)]
 pub fn special(text: &[u8], mut at: usize) -> usize {
@@ -51,18 +58,13 @@ fn past_string(text: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
-#[inline(always)]
-fn digit_mask(bytes: u8x16) -> u32 {
-    let values = bytes - u8x16::splat(b'0');
-    values.simd_eq(values.min(u8x16::splat(9))).to_bitmask()
-}
-
 /// Steps over one or more digits.
 #[inline(always)]
 pub fn past_digits(text: &[u8], start: usize) -> Option<usize> {
     let mut at = start;
     while let Some(block) = block(text, at) {
-        let digits = digit_mask(u8x16::from_array(block)).trailing_ones() as usize;
+        let values = u8x16::from_array(block) - u8x16::splat(b'0');
+        let digits = values.simd_eq(values.min(u8x16::splat(9))).to_bitmask().trailing_ones() as usize;
         at += digits;
         if digits < 16 {
             return (at > start).then_some(at);
@@ -100,36 +102,7 @@ pub fn past_value(text: &[u8], at: usize, depth: u32) -> Option<usize> {
     }
 }
 
-/// Steps from just inside an array of whole numbers without spaces, as the recorder's counters are, to just past it.
-/// Each mask has a bit for each byte of a block, and hands on to the next what is shifted out of it.
-#[inline(always)]
-fn past_whole_numbers(text: &[u8], mut at: usize) -> Option<usize> {
-    let (mut starts, mut after_first_zeros) = (1, 0);
-    loop {
-        let bytes = u8x16::from_array(block(text, at)?);
-        let [commas, zeros] = [b',', b'0'].map(|byte| bytes.simd_eq(u8x16::splat(byte)).to_bitmask());
-        let digits = digit_mask(bytes);
-        let length = (digits | commas).trailing_ones();
-        starts |= commas << 1;
-        after_first_zeros |= (starts & zeros) << 1;
-        // The byte that ends the numbers is looked at too, since a comma may not come just before it.
-        let faults = (starts & !digits | after_first_zeros & digits) & 0xffff;
-        if faults.trailing_zeros() <= length {
-            return None;
-        }
-        if length < 16 {
-            return past(text, at + length as usize, b']');
-        }
-        (at, starts, after_first_zeros) = (at + 16, starts >> 16, after_first_zeros >> 16);
-    }
-}
-
 fn past_array(text: &[u8], mut at: usize, depth: u32) -> Option<usize> {
-    if text.get(at)?.is_ascii_digit()
-        && let Some(end) = past_whole_numbers(text, at)
-    {
-        return Some(end);
-    }
     loop {
         let end = past_value(text, at, depth)?;
         let Some(next) = past_separator(text, end, b',') else { return past(text, end, b']') };

@@ -5,7 +5,7 @@
 //! Whatever the short cut is not sure of, it leaves to [`Members::parse`]. A property test holds the two to the same answers.
 
 use super::members::{Key, Members};
-use super::scan::{block, common_prefix, past, past_separator, past_value, special};
+use super::scan::{block, common_prefix, past, past_line_end, past_separator, past_value, special};
 
 /// Under xdist, the reports of this many tests can be interleaved and still find each other.
 const REMEMBERED: usize = 16;
@@ -116,8 +116,7 @@ impl<'a> Known<'a> {
             self.places.push(Place { start, end, key });
             self.members.set(key, &text[start..end]);
             let Some(next) = past_separator(text, end, b',') else {
-                let closed = past(text, end, b'}')?;
-                self.length = past(text, past(text, closed, b'\r').unwrap_or(closed), b'\n')?;
+                self.length = past_line_end(text, end)?;
                 return Some(());
             };
             at = next;
@@ -151,8 +150,7 @@ mod tests {
 
     fn value() -> impl Strategy<Value = String> {
         let number = r"1|-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,20})?([eE][+-]?[0-9]{1,3})?";
-        let counters = r"\[(0|[1-9][0-9]{0,18})(,(0|[1-9][0-9]{0,18})){0,9}\]";
-        prop_oneof![string(), number, counters, "null|true|false"].prop_recursive(4, 30, 4, |value| {
+        prop_oneof![string(), number, "null|true|false"].prop_recursive(4, 30, 4, |value| {
             let array = vec(value.clone(), 0..4).prop_map(|all| format!("[{}]", all.join(", ")));
             prop_oneof![array, object(value)]
         })
