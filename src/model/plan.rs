@@ -58,6 +58,9 @@ impl Plan {
     /// A plugin may give a test an id that names another file. It then stays with the file that it came from, since no
     /// other shard is sure to collect it.
     pub fn shard_of(&self, file: &str, id: NodeId) -> u32 {
+        if self.shards == 1 {
+            return 1;
+        }
         let id = id.without_group();
         // A shard collects the files that its keys name. The class of `a.py:::b` is `a.py:`, which names another.
         let shard_at = |key: &str| self.entries.get(key)?.shard.filter(|_| NodeId(key).file() == file);

@@ -36,11 +36,15 @@ pub fn best_fitting_dist(
         }
         let mut last_on: TiVec<WorkerIndex, Option<TestIndex>> = (0..on.workers).map(|_| None).collect();
         let mut misplaced = 0.0;
-        let totals =
-            replay(workload, &Shard::whole(workload, Dealing::by_xdist(dist, workload.jobs.iter())), on, |played| {
+        let totals = replay(
+            workload,
+            &Shard::whole(workload, Dealing::by_xdist(dist, workload.jobs.iter())),
+            on.job_by_job(),
+            |played| {
                 let test = played.job.test;
                 misplaced += f64::from(last_on[played.worker].replace(test) != real[test].after);
-            });
+            },
+        );
         misplaced / real.len() as f64 + error(totals.end) / ERROR_COUNTS_LESS_BY
     };
     let misfits = Dist::OF_XDIST.par_iter().map(|&dist| (misfit(dist), dist));

@@ -54,7 +54,10 @@ fn longest_test(workload: &Workload) -> Option<Floor> {
     let mut fixtures = Vec::from_iter(workload.needs(job).iter().map(|&need| needed(&workload.fixtures[need])));
     fixtures.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     let id = workload.id(job).0.into();
-    Some(Floor { seconds: workload.seconds_alone(job), bottleneck: Bottleneck::Test { id, seconds: job.work.total(), fixtures } })
+    Some(Floor {
+        seconds: workload.seconds_alone(job),
+        bottleneck: Bottleneck::Test { id, seconds: job.work.total(), fixtures },
+    })
 }
 
 fn longest_unit(workload: &Workload, dist: Dist) -> Option<Floor> {

@@ -11,11 +11,7 @@ use crate::model::{Dist, NodeId, Plan, count};
 /// `keeps` is xdist's mode. Groups stay in one shard under those too that would split them among workers.
 pub fn make(workload: &Workload, machines: Machines, keeps: Dist, knows_groups: bool) -> Plan {
     // The order of collection, which a plugin may have shuffled, has no say in a plan.
-    let mut jobs = Vec::from_iter(&workload.jobs);
-    jobs.sort_by_cached_key(|job| {
-        let id = workload.id(job);
-        (id.file(), id.class(), id.0)
-    });
+    let jobs = workload.jobs_by_name();
     let (shards, workers) = (count(machines.shards), count(machines.workers));
     let mut plan = Plan { shards, workers, ..price(workload, &jobs, machines.slots()) };
     let units = if Dist::KEEPING_UNITS.contains(&keeps) { keeps } else { Dist::Loadgroup };

@@ -102,7 +102,10 @@ impl Model {
             cpu_factor: self.variation.warm_up.factor(setting.slots() / self.current.slots(), draw.lean),
             gap,
             seed: draw.seed,
-            stride: None,
+            stride: (self.tests() > LARGE).then(|| Stride {
+                jobs: count(2 * self.tests() / STRIDES),
+                seconds: LONGEST_STRIDE * self.workload.work().total() / setting.slots(),
+            }),
         }
     }
 
@@ -118,12 +121,7 @@ impl Model {
 
     /// How long each shard takes from its start to its last test's end, and what that comes to for the build.
     fn play(&self, shards: &[Shard], setting: Setting, draw: Draw, mut ended: impl FnMut(f64)) -> Outcome {
-        let stride = (self.tests() > LARGE).then(|| Stride {
-            jobs: count(2 * self.tests() / STRIDES),
-            seconds: LONGEST_STRIDE * self.workload.work().total() / setting.slots(),
-        });
-        let on = Conditions { stride, ..self.conditions(setting, draw) };
-        let (mut all, mut end) = (Outcome::default(), 0.0f64);
+        let (on, mut all, mut end) = (self.conditions(setting, draw), Outcome::default(), 0.0f64);
         for shard in shards {
             let own = replay(draw.workload, shard, on, |_| {});
             let own_end = self.startup(setting, on.machine, shard.collection).unwrap_or(0.0) + own.end;
@@ -202,7 +200,7 @@ impl Model {
 
     /// Replays a setting, and returns a run for each of its shards.
     pub fn replay(&self, setting: Setting) -> Vec<Run> {
-        let on = self.conditions(setting, self.plain_draw());
+        let on = self.conditions(setting, self.plain_draw()).job_by_job();
         let run = |(shard, number): (&Shard, u64)| {
             let (mut attempts, mut tests) = (Vec::with_capacity(shard.jobs.len()), Tests::default());
             replay(&self.workload, shard, on, |played| {

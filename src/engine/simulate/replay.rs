@@ -14,7 +14,7 @@ use super::schedulers::Scheduler;
 use super::shards::Shard;
 use super::workload::{Job, Workload};
 use crate::engine::fixtures::Work;
-use crate::model::{Scope, WorkerIndex};
+use crate::model::{Scope, WorkerIndex, count};
 
 /// The machine and the options of one replay.
 #[derive(Clone, Copy)]
@@ -44,6 +44,11 @@ pub struct Stride {
 }
 
 impl Conditions {
+    /// For a caller that has to see every job played.
+    pub fn job_by_job(self) -> Self {
+        Self { stride: None, ..self }
+    }
+
     /// The share of a core that each worker gets while this many want one.
     pub fn cpu_share(&self, computing: usize) -> f64 {
         let for_controller = computing as f64 * self.controller_load;
@@ -130,16 +135,19 @@ pub fn replay(workload: &Workload, shard: &Shard, on: Conditions, mut played: im
             let (most_jobs, most_seconds) =
                 on.stride.map_or((1, 0.0), |most| (chance.u32(1..=most.jobs), most.seconds));
             let (mut work, mut jobs) = (Work::default(), 0);
-            loop {
-                let job = job_at(&queue.jobs[0]);
+            // A scheduler has to see the last few jobs of a queue end one by one.
+            let most_jobs = most_jobs.min(count(queue.jobs.len()).saturating_sub(3)).max(1);
+            let mut upcoming = queue.jobs.iter().map(job_at).peekable();
+            while let Some(job) = upcoming.next() {
                 let own = Work { cpu: on.cpu_factor * job.work.cpu, ..job.work };
-                work += on.gap + (own + worker.begin(workload, job, queue.jobs.get(1).map(job_at))).times(on.pace(job));
+                work += on.gap + (own + worker.begin(workload, job, upcoming.peek().copied())).times(on.pace(job));
                 jobs += 1;
-                // A scheduler has to see the last few jobs of a queue end one by one.
-                if jobs == most_jobs || work.total() >= most_seconds || queue.jobs.len() <= 4 {
+                if jobs == most_jobs || work.total() >= most_seconds {
                     break;
                 }
-                queue.jobs.pop_front();
+            }
+            if jobs > 1 {
+                queue.jobs.drain(..jobs as usize - 1);
             }
             totals.runqueue -= work.total();
             (worker.started, worker.jobs, worker.wait) = (now, jobs, work.wait);

@@ -59,7 +59,10 @@ pub fn planned(workload: &Workload, plan: &Plan, keeps: Dist) -> Vec<Shard> {
 
 /// Shards count from 0 here.
 fn divide(workload: &Workload, shards: u32, mut shard_of: impl FnMut(&Job) -> u32) -> Vec<Vec<u32>> {
-    let mut parts = vec![Vec::new(); shards.max(1) as usize];
+    if shards <= 1 {
+        return vec![(0..count(workload.jobs.len())).collect()];
+    }
+    let mut parts = vec![Vec::new(); shards as usize];
     workload.jobs.iter().zip(0..).for_each(|(job, place)| parts[shard_of(job) as usize].push(place));
     parts
 }

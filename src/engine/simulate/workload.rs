@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -75,6 +75,8 @@ pub struct Workload {
     work: Work,
     /// The place of the job that takes longest with its fixtures, likewise.
     longest: Option<usize>,
+    /// The jobs' places by file, class and id, once a plan has asked for them.
+    by_name: OnceLock<Vec<usize>>,
     /// Whether any test is known to be in an `xdist_group`.
     pub has_groups: bool,
 }
@@ -151,6 +153,19 @@ impl Workload {
     /// What a job takes on a worker that has none of its fixtures.
     pub fn seconds_alone(&self, job: &Job) -> f64 {
         self.needs(job).iter().fold(job.work, |work, &need| work + self.fixtures[need].work()).total()
+    }
+
+    /// All jobs, sorted by file, class and id.
+    pub fn jobs_by_name(&self) -> Vec<&Job> {
+        let places = self.by_name.get_or_init(|| {
+            let mut places = Vec::from_iter(0..self.jobs.len());
+            places.sort_by_cached_key(|&place| {
+                let id = self.id(&self.jobs[place]);
+                (id.file(), id.class(), id.0)
+            });
+            places
+        });
+        places.iter().map(|&place| &self.jobs[place]).collect()
     }
 
     pub fn longest_job(&self) -> Option<&Job> {
