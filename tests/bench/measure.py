@@ -36,15 +36,15 @@ def source_of(name, version, needs=""):
 
 
 def real_log(kind="plain"):
-    """A reportlog of Click's tests under xdist, or with the kind `recorded` a recording."""
+    """A reportlog of Jinja's tests under xdist, or with the kind `recorded` a recording."""
 
     def make(path):
-        folder, option = source_of("click", "8.5.1"), "--report-log" if kind == "plain" else "--slotscope-log"
-        # That file cannot be collected, which would make the run incomplete.
-        command = with_pytest("-n4", "--ignore=tests/test_deprecations.py", f"{option}={path}")
-        succeed(*command, cwd=folder, env={"PYTHONPATH": str(folder / "src")}, timeout=900)
+        folder = source_of("jinja2", "3.1.6", "markupsafe trio")
+        option = "--report-log" if kind == "plain" else "--slotscope-log"
+        env = {"PYTHONPATH": f"{folder}/src:{folder.parent}/needs"}
+        succeed(*with_pytest("-n4", f"{option}={path}"), cwd=folder, env=env, timeout=900)
 
-    return cached(f"click-{kind}.jsonl", make)
+    return cached(f"jinja-{kind}.jsonl", make)
 
 
 def rounds_for(tests):
@@ -67,25 +67,29 @@ def sharded(tests, build):
     return cached(f"build-{build}-{tests}", make)
 
 
-def once(command):
-    """The seconds and the peak megabytes of a whole process. A string goes to the shell."""
+def seconds_of(command, wrapper=()):
+    """The seconds of a whole process. A string goes to the shell."""
     words = ["sh", "-c", command] if isinstance(command, str) else list(map(str, command))
+    began = time.perf_counter()
+    options = {"env": ENVIRONMENT, "cwd": WORK, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    done = subprocess.run([*wrapper, *words], **options)
+    took = time.perf_counter() - began
+    assert done.returncode == 0, done.stderr
+    return took
+
+
+def once(command):
+    """Its seconds and its peak megabytes. The program that measures the second adds a millisecond to the first."""
     with tempfile.NamedTemporaryFile("r") as memory:
-        began = time.perf_counter()
-        timed = ["/usr/bin/time", "-qf%M", f"-o{memory.name}", *words]
-        done = subprocess.run(timed, env=ENVIRONMENT, cwd=WORK, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        took = time.perf_counter() - began
-        assert done.returncode == 0, done.stderr
+        took = seconds_of(command, ["/usr/bin/time", "-qf%M", f"-o{memory.name}"])
         return took, int(memory.read()) / 1000
 
 
 def race(commands, rounds=5):
-    """Median seconds and peak megabytes by name. The commands take turns, after a round that warms the cache."""
-    results = [{name: once(command) for name, command in commands.items()} for _ in range(rounds + 1)][1:]
-    return {
-        name: (statistics.median(each[name][0] for each in results), max(each[name][1] for each in results))
-        for name in commands
-    }
+    """Median seconds and peak megabytes by name. They take turns, after a round for the cache and the memory."""
+    memory = {name: once(command)[1] for name, command in commands.items()}
+    times = [{name: seconds_of(command) for name, command in commands.items()} for _ in range(rounds)]
+    return {name: (statistics.median(each[name] for each in times), memory[name]) for name in commands}
 
 
 def span(seconds):
