@@ -5,12 +5,12 @@ use std::sync::Mutex;
 
 use super::event::Batch;
 use super::sessions::Sessions;
-use super::turns::Turns;
+use super::turns::{Ticket, Turns};
 use super::unpack::Cut;
 use super::{Error, Limit, Reader, decode};
 
 /// Small enough that a chunk is still in a core's cache when its events are assembled.
-const CHUNK: usize = 256 << 10;
+const CHUNK: usize = 128 << 10;
 /// A log this short is not worth a thread, or a large buffer.
 const FIRST_CHUNK: usize = 64 << 10;
 /// Reading and assembling are serial, so more threads than this only wait.
@@ -23,6 +23,15 @@ pub struct Load {
     pub held: usize,
     /// How many bytes of text there have been.
     pub decoded: u64,
+}
+
+/// A chunk that waits to be assembled.
+struct Parsed<'a, T> {
+    ticket: Ticket<'a, T>,
+    batch: Result<Batch<'a>, Error>,
+    watch: &'a (dyn Fn(Load) + Sync),
+    /// How many bytes of text there had been by its end.
+    decoded: u64,
 }
 
 pub struct Chunks<'a, R> {
@@ -90,23 +99,38 @@ impl<'a, R: Read + Send> Chunks<'a, R> {
         })
     }
 
-    /// Reads a chunk, parses it, waits for its turn and assembles it, until the text ends or any thread fails.
+    /// Reads chunks, parses them and assembles them in their turn, until the text ends or any thread fails.
     fn work(source: &Mutex<&mut Self>, turns: &Turns<&mut Sessions>) -> Result<(), Error> {
-        let mut buffer = Vec::new();
-        loop {
-            let Some(mut source) = source.lock().ok().filter(|source| !source.ended) else { return Ok(()) };
-            let ticket = turns.ticket(source.taken);
-            source.taken += 1;
-            let filled = source.fill(&mut buffer, CHUNK);
-            let (watch, decoded) = (source.watch, source.bytes);
-            drop(source);
-            let batch = filled.map(|length| Batch::parse(&buffer[..length]));
-            let assemble = |sessions: &mut &mut Sessions| {
-                sessions.accept(batch?).map(|()| watch(Load { held: sessions.bytes_held(), decoded }))
-            };
-            let Some(result) = ticket.take_turn(assemble) else { return Ok(()) };
-            result?;
+        let (mut one, mut other) = (Vec::new(), Vec::new());
+        while let Some(first) = Self::parse_next(source, turns, &mut one) {
+            // On a shared runner one core is often slower. The faster parses a second chunk, rather than wait for it.
+            let second = if first.ticket.is_due() { None } else { Self::parse_next(source, turns, &mut other) };
+            for Parsed { ticket, batch, watch, decoded } in [first].into_iter().chain(second) {
+                let assemble = |sessions: &mut &mut Sessions| {
+                    sessions.accept(batch?).map(|()| watch(Load { held: sessions.bytes_held(), decoded }))
+                };
+                let Some(result) = ticket.take_turn(assemble) else { return Ok(()) };
+                result?;
+            }
         }
+        Ok(())
+    }
+
+    fn parse_next<'b, T>(
+        source: &Mutex<&mut Self>,
+        turns: &'b Turns<T>,
+        buffer: &'b mut Vec<u8>,
+    ) -> Option<Parsed<'b, T>>
+    where
+        'a: 'b,
+    {
+        let mut source = source.lock().ok().filter(|source| !source.ended)?;
+        let ticket = turns.ticket(source.taken);
+        source.taken += 1;
+        let filled = source.fill(buffer, CHUNK);
+        let (watch, decoded) = (source.watch, source.bytes);
+        drop(source);
+        Some(Parsed { ticket, batch: filled.map(|length| Batch::parse(&buffer[..length])), watch, decoded })
     }
 
     /// Puts about `size` bytes of whole lines at the start of `buffer`, and returns their length.

@@ -34,6 +34,11 @@ impl<T> Turns<T> {
 }
 
 impl<T> Ticket<'_, T> {
+    /// Whether `take_turn` would not have to wait.
+    pub fn is_due(&self) -> bool {
+        self.turns.state.try_lock().is_ok_and(|state| state.next.is_none_or(|next| next == self.number))
+    }
+
     /// Waits for the ticket's turn, and takes it. `None` means that an earlier turn failed; a failure here ends the rest.
     pub fn take_turn<E>(mut self, action: impl FnOnce(&mut T) -> Result<(), E>) -> Option<Result<(), E>> {
         let is_early = |state: &mut State<T>| state.next.is_some_and(|next| next != self.number);

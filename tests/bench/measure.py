@@ -36,15 +36,17 @@ def source_of(name, version, needs=""):
 
 
 def real_log(kind="plain"):
-    """A reportlog of Jinja's tests under xdist, or with the kind `recorded` a recording."""
+    """A reportlog of marshmallow's tests under xdist, or with the kind `recorded` a recording."""
 
     def make(path):
-        folder = source_of("jinja2", "3.1.6", "markupsafe trio")
+        folder = source_of("marshmallow", "4.4.0", "simplejson tzdata")
         option = "--report-log" if kind == "plain" else "--slotscope-log"
         env = {"PYTHONPATH": f"{folder}/src:{folder.parent}/needs"}
-        succeed(*with_pytest("-n4", f"{option}={path}"), cwd=folder, env=env, timeout=900)
+        # That file's ids hold the time of day, and so differ between workers.
+        command = with_pytest("tests", "--ignore=tests/test_deserialization.py", "-n4", f"{option}={path}")
+        succeed(*command, cwd=folder, env=env, timeout=900)
 
-    return cached(f"jinja-{kind}.jsonl", make)
+    return cached(f"marshmallow-{kind}.jsonl", make)
 
 
 def rounds_for(tests):

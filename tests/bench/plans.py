@@ -102,7 +102,7 @@ def planning():
         "plan, from their recording": [*plan, folder / "learn.jsonl"],
     }
     for tests in (20_000, 500_000):
-        commands[f"plan, {tests:,} of Jinja's"] = [*plan, amplified(tests)]
+        commands[f"plan, {tests:,} of marshmallow's"] = [*plan, amplified(tests)]
         commands[f"sort, their {tests:,} ids"] = ["sort", "--parallel=1", shuffled_ids(tests)]
     table(
         ["Command", "Time", "Memory"],
