@@ -301,7 +301,15 @@ impl Assembler {
     }
 
     /// Ends whatever is still open, and returns a run with everything that attempts can tell.
-    pub fn finish(mut self) -> Result<Run, Error> {
+    pub fn finish(mut self, has_garbled_lines: bool) -> Result<Run, Error> {
+        // Under `--setup-only` a test passes without a call. But here its call may have been garbled, and have failed.
+        if has_garbled_lines {
+            let lacking = self
+                .attempts
+                .iter_mut()
+                .filter(|attempt| attempt.outcome == Outcome::Passed && attempt.reported[Phase::Call].is_none());
+            lacking.for_each(|attempt| attempt.outcome = Outcome::Unfinished);
+        }
         self.open_announced()?;
         self.close_unfinished();
         let (timing, mended) = (self.clock.finish(&mut self.attempts), self.clock.mended);

@@ -187,7 +187,7 @@ impl Sessions {
             Some(header) => compact::restore(header, draft.assembler.into_run()),
             None => {
                 session.process_end = draft.assembler.latest().filter(|_| session.is_recorded());
-                let run = draft.assembler.finish()?;
+                let run = draft.assembler.finish(lines.garbled_lines > 0)?;
                 let last_end = run.attempts.iter().filter_map(Attempt::end).max();
                 let last_end = if run.attempts.is_empty() { session.ready_at() } else { last_end };
                 // Under a frozen clock, a test that moves it does so alike in every run.

@@ -40,7 +40,7 @@ pub enum Outcome {
     Skipped,
     /// Failed, as it was expected to.
     Xfailed,
-    /// The log stops before the attempt does.
+    /// The log stops before the attempt does, or the line with its result is garbled.
     Unfinished,
     /// Failed, and the test was tried again.
     Rerun,

@@ -74,6 +74,18 @@ fn runs_that_stopped_early_are_incomplete() {
 }
 
 #[test]
+fn a_failure_whose_line_is_garbled_is_no_pass_and_makes_no_test_flaky() {
+    let log =
+        serial_run(0.0, serde_json::json!({}), &[("a", "rerun", 1.0), ("a", "failed", 1.0), ("b", "passed", 1.0)]);
+    let damaged = log.replacen("\"failed\"", "", 1);
+    let report = json_report(&damaged);
+    let outcomes =
+        Vec::from_iter(report["tests"].as_array().unwrap().iter().map(|test| test["outcome"].as_str().unwrap()));
+    assert_eq!(outcomes, ["rerun", "unfinished", "passed"]);
+    assert_eq!(report["flaky_tests"], serde_json::json!([]));
+}
+
+#[test]
 fn garbled_lines_are_counted_and_the_first_is_named() {
     let repairs = figures(bytes("same_path_two_writers")).repairs;
     assert_eq!((repairs.garbled_lines, repairs.first_garbled_line), (2, Some(4)));
